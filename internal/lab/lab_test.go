@@ -1,0 +1,80 @@
+package lab_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"fairway/internal/lab"
+)
+
+func balancer(frontend, server string) string {
+	return fmt.Sprintf(`defaults
+    mode tcp
+    timeout connect 5s
+    timeout client 1h
+    timeout server 1h
+    timeout check 5s
+listen api
+    bind %s
+    option httpchk GET /readyz
+    server one %s check check-ssl verify none inter 500ms fall 1 rise 2
+`, frontend, server)
+}
+
+func TestKubectlWorksThroughAStandInAcrossReloads(t *testing.T) {
+	t.Parallel()
+	cluster := lab.StartCluster(t)
+	standIn := cluster.StartStandIn(t, lab.StandInOptions{Upstream: cluster.StartAPIServer(t, lab.APIServerOptions{})})
+	frontend := lab.FreeAddress(t)
+	haproxy := lab.StartHAProxy(t, lab.Global+balancer(frontend, standIn.Address))
+	haproxy.WaitServer(t, "api/one", "UP")
+
+	kubectl := cluster.Kubectl(t, frontend)
+	watch := kubectl.Start(t, "get", "namespaces", "--watch")
+	lab.Eventually(t, "the first list", func() bool { return strings.Contains(watch.Log(), "kube-system") })
+	traffic := cluster.StartTraffic(t, frontend)
+	haproxy.Reload(t)
+	if output, err := kubectl.Run(t, "create", "namespace", "later"); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+	lab.Eventually(t, "the watch event", func() bool { return strings.Contains(watch.Log(), "later") })
+	if failures := traffic.Stop(); len(failures) > 0 || traffic.Sent() == 0 {
+		t.Errorf("of %d requests these failed: %v", traffic.Sent(), failures)
+	}
+	if old := haproxy.Processes(t).OldWorkers; len(old) != 1 {
+		t.Errorf("old workers = %v, want the one that holds the watch", old)
+	}
+
+	standIn.Set(lab.Faults{Failing: []string{"etcd"}})
+	haproxy.WaitServer(t, "api/one", "DOWN")
+	if output, err := kubectl.Run(t, "get", "--raw", "/version"); err == nil {
+		t.Errorf("kubectl works with no server up: %s", output)
+	}
+}
+
+func TestHAProxyFailuresAreReported(t *testing.T) {
+	t.Parallel()
+	good := balancer(lab.FreeAddress(t), lab.FullQueue(t))
+	bad := good + "    fall 3\n"
+
+	haproxy, err := lab.TryHAProxy(t, bad)
+	if err == nil || !strings.Contains(haproxy.Log(), "unknown keyword 'fall'") {
+		t.Fatalf("start with a bad config: %v", err)
+	}
+	haproxy.WriteConfig(t, good)
+	if err := haproxy.Restart(t); err != nil {
+		t.Fatal(err)
+	}
+	haproxy.WaitLog(t, "Layer4 timeout")
+	haproxy.WaitServer(t, "api/one", "DOWN")
+
+	haproxy.WriteConfig(t, bad)
+	if haproxy.TryReload(t) == nil {
+		t.Error("a reload with a bad config succeeded")
+	}
+	haproxy.WriteConfig(t, good)
+	for range 5 {
+		haproxy.Reload(t)
+	}
+}
