@@ -42,14 +42,17 @@ type Section struct {
 	// Header is nil for lines pasted without one.
 	Header *syntax.Line
 	Lines  []*syntax.Line
-	// Conditional marks a section with lines that a template or an undecided .if may add or drop.
-	Conditional bool
+	// Opaque marks a section to which a template adds lines that cannot be seen, so that the
+	// absence of a setting proves nothing.
+	Opaque bool
 }
 
 // Problem is a line that HAProxy cannot parse.
 type Problem struct {
 	At      source.Span
 	Message string
+	// Repair is the edit that mends it, where only one makes sense.
+	Repair []source.Edit
 }
 
 // Gap is a line that was not fully understood.
@@ -183,6 +186,9 @@ type Server struct {
 
 // ServerOptions are the settings that server and default-server lines share.
 type ServerOptions struct {
+	// Opaque marks options to which a template or an unseen variable may add.
+	Opaque bool
+
 	Check, CheckSSL, SSL, Backup, Disabled Setting[bool]
 	// SendProxy is the PROXY protocol version, or 0.
 	SendProxy      Setting[int]
@@ -225,6 +231,8 @@ type Health struct {
 	Connect *ConnectRule
 	// Expects are the http-check expect rules. With none, any 2xx or 3xx passes.
 	Expects []Expect
+	// Rules are the http-check or tcp-check lines in force.
+	Rules []*syntax.Line
 	// Scripted marks a check with several connections or requests, or with tcp-check send or
 	// expect rules, which the fields above do not describe in full.
 	Scripted bool

@@ -27,8 +27,11 @@ type Line struct {
 	Words []Word
 	// Comment starts at its "#".
 	Comment source.Span
-	// Control marks a template statement, such as {% for %} or {{ end }}. It has no Words.
-	Control bool
+	// Control is set for a line of nothing but template tags. It has no Words.
+	Control Control
+	// Undecided marks a line that a template or an undecided .if may drop or repeat.
+	// The config package sets it on its own copy.
+	Undecided bool
 	// Broken says why HAProxy cannot split the line.
 	Broken string
 }
@@ -93,7 +96,7 @@ func (l *Line) Indent() string {
 // Templated reports whether the document needs rendering before HAProxy can read it.
 func (d *Document) Templated() bool {
 	for _, l := range d.Lines {
-		if l.Control {
+		if l.Control != NoControl {
 			return true
 		}
 		for _, w := range l.Words {

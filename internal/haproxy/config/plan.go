@@ -1,0 +1,67 @@
+package config
+
+import (
+	"cmp"
+	"time"
+)
+
+// Plan joins the server's options with its backend's check rules.
+func (s *Server) Plan() CheckPlan {
+	plan := CheckPlan{
+		Host:       cmp.Or(s.CheckAddr.Value, s.Address.Host),
+		Port:       cmp.Or(s.CheckPort.Value, s.Address.Port),
+		CAFile:     s.CAFile.Value,
+		VerifyHost: s.VerifyHost.Value,
+		Crt:        s.Crt.Value,
+		Deadlines:  s.Deadlines(),
+	}
+	rule := s.Proxy.Health.Connect
+	if rule == nil || rule.Default {
+		// A check follows the traffic's transport only while it goes to the same place.
+		follows := !s.CheckPort.IsSet() && !s.CheckAddr.IsSet()
+		plan.TLS = s.CheckSSL.Value || follows && s.SSL.Value && !s.CheckSSL.IsSet()
+		plan.SNI, plan.ALPN = s.CheckSNI.Value, s.CheckALPN.Value
+		if s.CheckSendProxy.Value || follows && s.SendProxy.Value > 0 {
+			plan.SendProxy = 1
+		}
+	}
+	if rule != nil {
+		plan.Host, plan.Port = cmp.Or(rule.Addr, plan.Host), cmp.Or(rule.Port, plan.Port)
+		plan.SNI, plan.ALPN = cmp.Or(rule.SNI, plan.SNI), cmp.Or(rule.ALPN, plan.ALPN)
+		plan.TLS = plan.TLS || rule.SSL
+		if rule.SendProxy {
+			plan.SendProxy = 1
+		}
+	}
+	plan.Verify = plan.TLS && s.Verify.Value != "none"
+	return plan
+}
+
+// Deadlines works out the limits on the server's check.
+func (s *Server) Deadlines() Deadlines {
+	t := s.Proxy.Timeouts
+	if t.Check.Value == 0 && !t.Check.Unknown {
+		return Deadlines{Connect: s.Inter, Reply: s.Inter, Shared: true}
+	}
+	d := Deadlines{Connect: s.Inter, Reply: t.Check}
+	if t.Connect.Unknown || t.Connect.Value > 0 && t.Connect.Value < s.Inter.Value {
+		d.Connect = t.Connect
+	}
+	return d
+}
+
+// Unknown reports whether a template or an unseen variable decides a deadline.
+func (d Deadlines) Unknown() bool { return d.Connect.Unknown || d.Reply.Unknown }
+
+// TimeToDown is the longest that an UP server stays UP once every check fails after this long.
+// The pause between checks starts when a check ends.
+func (o ServerOptions) TimeToDown(failsAfter time.Duration) time.Duration {
+	fall := time.Duration(max(o.Fall.Value, 1))
+	return o.Inter.Value + fall*failsAfter + (fall-1)*cmp.Or(o.FastInter.Value, o.Inter.Value)
+}
+
+// TimeToUp is the longest that a DOWN server stays DOWN once its checks pass at once.
+func (o ServerOptions) TimeToUp() time.Duration {
+	rise := time.Duration(max(o.Rise.Value, 1))
+	return cmp.Or(o.DownInter.Value, o.Inter.Value) + (rise-1)*cmp.Or(o.FastInter.Value, o.Inter.Value)
+}

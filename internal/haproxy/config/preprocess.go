@@ -1,0 +1,261 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/source"
+)
+
+// Environment is what is known about the HAProxy that loads a configuration.
+type Environment struct {
+	Variables map[string]Value
+	// Complete says that a variable which is not listed is unset.
+	Complete bool
+	Version  Version
+	// Features are the build's features, or nil if unknown.
+	Features []string
+}
+
+// Value is the value of a variable that is set. A Hidden one is set to something unseen.
+type Value struct {
+	Text   string
+	Hidden bool
+}
+
+// maxValue bounds what setenv may build, since each line can double a value.
+const maxValue = 4096
+
+// preprocessor expands variables, decides .if blocks and sorts lines into sections.
+type preprocessor struct {
+	cfg     *Config
+	env     Environment
+	section *Section
+	blocks  []block
+	// templateDepth counts the template conditions and loops that are open.
+	templateDepth int
+}
+
+// block is an open .if. Its branch and the blocks around it decide whether lines are in force.
+type block struct {
+	at             source.Span
+	taken, inForce truth
+}
+
+func newPreprocessor(cfg *Config, env Environment) *preprocessor {
+	variables := map[string]Value{}
+	maps.Copy(variables, env.Variables)
+	env.Variables = variables
+	return &preprocessor{cfg: cfg, env: env}
+}
+
+func (p *preprocessor) read(doc *syntax.Document) {
+	// A section does not continue into the next file, but does after a remark in a ticket.
+	if !doc.Pasted || p.section == nil || p.section.At().File != doc.Span.File {
+		p.section = nil
+	}
+	p.blocks, p.templateDepth = nil, 0
+	for _, line := range doc.Lines {
+		if line.Broken != "" && (!doc.Pasted || line.Broken != syntax.NoBreakSpace) {
+			p.cfg.broken(line)
+		}
+		switch {
+		case line.Control != syntax.NoControl:
+			p.template(line)
+		case len(line.Words) == 0:
+		case line.Is("..."):
+			p.hide(line.Span, "lines are left out here")
+		case strings.HasPrefix(line.Word(0), "."):
+			p.conditional(line, doc.Pasted)
+		case p.inForce() != no:
+			p.add(p.expand(line), doc.Pasted)
+		}
+	}
+	if len(p.blocks) > 0 && !doc.Pasted {
+		p.cfg.problem(p.blocks[len(p.blocks)-1].at, "this .if has no .endif")
+	}
+}
+
+func (c *Config) broken(line *syntax.Line) {
+	problem := Problem{At: line.Span, Message: line.Broken}
+	if line.Broken == syntax.NoBreakSpace {
+		problem.Repair = []source.Edit{{Span: line.Span, New: strings.ReplaceAll(line.Span.Text(), "\u00a0", " ")}}
+	}
+	c.Problems = append(c.Problems, problem)
+}
+
+func (p *preprocessor) template(line *syntax.Line) {
+	switch line.Control {
+	case syntax.Opens:
+		p.templateDepth++
+	case syntax.Closes:
+		p.templateDepth = max(0, p.templateDepth-1)
+	case syntax.Emits:
+		p.hide(line.Span, "the template writes lines here")
+	}
+}
+
+func (p *preprocessor) hide(at source.Span, reason string) {
+	p.cfg.Gaps = append(p.cfg.Gaps, Gap{at, reason})
+	if p.section != nil {
+		p.section.Opaque = true
+	}
+}
+
+func (p *preprocessor) inForce() truth {
+	if len(p.blocks) == 0 {
+		return yes
+	}
+	return p.blocks[len(p.blocks)-1].inForce
+}
+
+func (p *preprocessor) conditional(line *syntax.Line, pasted bool) {
+	keyword := line.Word(0)
+	if keyword == ".if" {
+		p.blocks = append(p.blocks, block{at: line.At(), taken: no})
+	} else if !slices.Contains([]string{".elif", ".else", ".endif"}, keyword) {
+		return
+	}
+	if len(p.blocks) == 0 {
+		if !pasted {
+			p.cfg.problem(line.At(), "this "+keyword+" has no .if")
+		}
+		return
+	}
+	b := p.blocks[len(p.blocks)-1]
+	p.blocks = p.blocks[:len(p.blocks)-1]
+	if keyword == ".endif" {
+		return
+	}
+	holds := yes
+	if reachable := and(p.inForce(), not(b.taken)); keyword != ".else" && reachable != no {
+		if holds = p.evaluate(p.expand(line)); holds == maybe {
+			p.cfg.Gaps = append(p.cfg.Gaps, Gap{line.At(), "this condition depends on HAProxy's version or environment"})
+		}
+	}
+	b.inForce = and(p.inForce(), and(not(b.taken), holds))
+	b.taken = or(b.taken, holds)
+	p.blocks = append(p.blocks, b)
+}
+
+func (p *preprocessor) add(line *syntax.Line, pasted bool) {
+	if len(line.Words) == 0 {
+		return
+	}
+	line.Undecided = p.templateDepth > 0 || p.inForce() == maybe
+	if line.Words[0].Unknown {
+		p.hide(line.At(), "the keyword is not literal")
+		return
+	}
+	if i := slices.IndexFunc(line.Words, func(w syntax.Word) bool { return w.Unknown }); i >= 0 {
+		reason := "a template fills in part of this line"
+		if w := line.Words[i]; !w.Templated {
+			reason = "the value of $" + w.Variables[0].Name + " was not seen"
+		}
+		p.cfg.Gaps = append(p.cfg.Gaps, Gap{line.At(), reason})
+	}
+	if syntax.IsSectionKind(line.Word(0)) {
+		p.open(&Section{Kind: line.Word(0), Name: line.Word(1), Header: line})
+		return
+	}
+	if p.section == nil {
+		if !pasted {
+			p.cfg.problem(line.At(), "this line stands outside any section, and a section does not continue from the file before")
+		}
+		p.open(&Section{Kind: "backend", Name: FragmentName})
+	}
+	p.section.Lines = append(p.section.Lines, line)
+	if p.section.Kind == "global" {
+		p.setVariable(line)
+	}
+}
+
+func (p *preprocessor) open(s *Section) {
+	if s.Kind == "defaults" && s.Name == "from" {
+		s.Name = ""
+	}
+	p.section = s
+	p.cfg.Sections = append(p.cfg.Sections, s)
+}
+
+func (p *preprocessor) setVariable(line *syntax.Line) {
+	name := line.Word(1)
+	_, isSet := p.env.Variables[name]
+	switch keyword := line.Word(0); {
+	case keyword == "unsetenv":
+		for _, w := range line.Words[1:] {
+			delete(p.env.Variables, w.Text)
+		}
+	case len(line.Words) == 3 && (keyword == "setenv" || keyword == "presetenv" && !isSet):
+		hidden := line.Words[2].Unknown || line.Undecided || len(line.Word(2)) > maxValue
+		p.env.Variables[name] = Value{Text: line.Word(2), Hidden: hidden}
+	}
+}
+
+// expand returns a copy of the line with its variables replaced.
+func (p *preprocessor) expand(line *syntax.Line) *syntax.Line {
+	out := *line
+	if !slices.ContainsFunc(line.Words, func(w syntax.Word) bool { return len(w.Variables) > 0 }) {
+		return &out
+	}
+	out.Words = nil
+	for _, w := range line.Words {
+		var text strings.Builder
+		done, split, unknown := 0, false, w.Templated
+		for _, v := range w.Variables {
+			value, known := p.lookup(v, line)
+			if !known {
+				value, unknown = w.Text[v.Start:v.End], true
+			}
+			text.WriteString(w.Text[done:v.Start] + value)
+			done, split = v.End, split || v.Split && known
+		}
+		w.Text, w.Unknown = text.String()+w.Text[done:], unknown
+		if !split {
+			out.Words = append(out.Words, w)
+			continue
+		}
+		for _, field := range strings.Fields(w.Text) {
+			w.Text = field
+			out.Words = append(out.Words, w)
+		}
+	}
+	return &out
+}
+
+func (p *preprocessor) lookup(v syntax.Variable, line *syntax.Line) (text string, known bool) {
+	switch v.Name {
+	case ".LINE":
+		return strconv.Itoa(line.Span.Line()), true
+	case ".FILE":
+		return line.Span.File.Name, true
+	case ".SECTION":
+		if p.section == nil {
+			return "", true
+		}
+		return p.section.Name, true
+	}
+	p.cfg.Variables = append(p.cfg.Variables, v.Name)
+	if value, isSet := p.env.Variables[v.Name]; isSet {
+		return value.Text, !value.Hidden
+	}
+	if p.knownUnset(v.Name) {
+		return v.Fallback, true
+	}
+	if v.Fallback != "" {
+		p.cfg.Gaps = append(p.cfg.Gaps, Gap{line.At(), "$" + v.Name + " was not seen, so its fallback is assumed"})
+	}
+	return v.Fallback, v.Fallback != ""
+}
+
+// knownUnset leaves out the variables that HAProxy sets for itself after it has started.
+func (p *preprocessor) knownUnset(name string) bool {
+	return p.env.Complete && !strings.HasPrefix(name, "HAPROXY_")
+}
+
+func (c *Config) problem(at source.Span, message string) {
+	c.Problems = append(c.Problems, Problem{At: at, Message: message})
+}

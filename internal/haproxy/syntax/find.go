@@ -1,0 +1,167 @@
+package syntax
+
+import (
+	"regexp"
+	"strings"
+
+	"fairway/internal/source"
+)
+
+var (
+	// terminalLine is a shell prompt or a code fence.
+	terminalLine = regexp.MustCompile("^\\s*(```|~~~|\\{(code|noformat)[^}]*\\}|\\$( |$)|PS [^>]*>|\\[?[\\w.-]+@[\\w.-]+[: ][^#$]*[#$]( |$))")
+	// linePrefix is what cat -n, grep -n or a mail program puts before each line.
+	linePrefix = regexp.MustCompile(`(?m)^(>+ ?| *\d+(\t|:|-| {2}|\r?$))`)
+)
+
+// Find returns the HAProxy configuration that a file holds: the whole file, the values of a
+// ConfigMap, or the stretches of a ticket or terminal session that are configuration.
+// Each document's lines have the numbers they have in the file, except for a ConfigMap value
+// in quotes, which becomes a file of its own.
+func Find(f *source.File) []*Document {
+	if docs := findEmbedded(f); len(docs) > 0 {
+		return docs
+	}
+	if docs := findPlain(f.Whole()); len(docs) > 0 {
+		return docs
+	}
+	if !linePrefix.MatchString(f.Text[:min(len(f.Text), 4096)]) || !mentionsConfig(f.Text) {
+		return nil
+	}
+	bare := linePrefix.ReplaceAllStringFunc(f.Text, func(prefix string) string {
+		return prefix[len(strings.TrimRight(prefix, "\r")):]
+	})
+	docs := findPlain(source.NewFile(f.Name, bare).Whole())
+	for _, d := range docs {
+		d.Pasted = true
+	}
+	return docs
+}
+
+// mentionsConfig is a cheap test that spares most logs a second reading.
+func mentionsConfig(text string) bool {
+	return strings.Contains(text, "default_backend") || strings.Contains(text, " check\n") ||
+		strings.Contains(text, " check\r") || strings.Contains(text, "\ttimeout ") ||
+		strings.Contains(text, "  timeout ") || strings.Contains(text, "  server ") || strings.Contains(text, "\tserver ")
+}
+
+type lineClass int
+
+const (
+	foreign lineClass = iota
+	// neutral lines fit anywhere: blanks, comments, template tags and .if lines.
+	neutral
+	header
+	directive
+	// plausible lines could be a directive that is not in the common list.
+	plausible
+	terminal
+)
+
+type classified struct {
+	span        source.Span
+	class       lineClass
+	backendLine bool
+}
+
+func classifyLines(span source.Span) []classified {
+	var lines []classified
+	at := span.Start
+	for text := range strings.Lines(span.Text()) {
+		line := classified{span: source.Span{File: span.File, Start: at, End: at + len(text)}}
+		at += len(text)
+		trimmed := strings.TrimSpace(text)
+		switch {
+		case trimmed == "":
+			line.class = neutral
+		case strings.ContainsAny(trimmed[:min(len(trimmed), 80)], "`~{$@>") && terminalLine.MatchString(trimmed):
+			line.class = terminal
+		case strings.IndexByte("#{<%.", trimmed[0]) >= 0:
+			if isNeutral(trimmed) {
+				line.class = neutral
+			}
+		case trimmed[0] >= 'a' && trimmed[0] <= 'z':
+			content, _, _ := strings.Cut(trimmed, "#")
+			words := strings.Fields(content)
+			line.class, line.backendLine = classifyWords(words, text[0] != trimmed[0]), looksLikeBackendLine(words)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func isNeutral(trimmed string) bool {
+	for _, prefix := range []string{"#", "{{", "{%", "{#", "<%", "%{", "...", ".if", ".el", ".endif", ".notice", ".warning", ".alert", ".diag"} {
+		if strings.HasPrefix(trimmed, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+func classifyWords(words []string, indented bool) lineClass {
+	switch {
+	case looksLikeHeader(words):
+		return header
+	case looksLikeDirective(words):
+		return directive
+	case (indented || strings.ContainsAny(words[0], "-._")) && !strings.ContainsAny(words[0], ":[/,="):
+		return plausible
+	}
+	return foreign
+}
+
+func findPlain(span source.Span) []*Document {
+	lines := classifyLines(span)
+	var docs []*Document
+	for first := 0; first < len(lines); {
+		if c := lines[first].class; c != header && c != directive {
+			first++
+			continue
+		}
+		end, convincing := stretch(lines, first)
+		if convincing {
+			start := first
+			for start > 0 && lines[start-1].class == neutral {
+				start--
+			}
+			doc := Parse(lines[start].span.To(lines[end-1].span))
+			doc.Pasted = start > 0 || end < len(lines) || lines[first].class != header
+			docs = append(docs, doc)
+		}
+		first = end
+	}
+	return docs
+}
+
+// stretch finds the end of the configuration that starts at first, and whether it is one at all.
+func stretch(lines []classified, first int) (end int, convincing bool) {
+	headed := lines[first].class == header
+	for end = first; end < len(lines); end++ {
+		switch line := lines[end]; line.class {
+		case terminal:
+			return end, convincing
+		case foreign:
+			if !convincing || !resumes(lines[end+1:]) {
+				return end, convincing
+			}
+		case header:
+			headed = true
+		case directive:
+			convincing = convincing || headed || line.backendLine
+		}
+	}
+	// A file of nothing but section headers is still a configuration.
+	return end, convincing || first == 0 && headed && strings.HasPrefix(lines[0].span.Text(), "global")
+}
+
+// resumes reports whether configuration goes on right after a stray line, which is then
+// a mistake in the file and not the text around it.
+func resumes(rest []classified) bool {
+	for _, line := range rest[:min(len(rest), 20)] {
+		if line.class != neutral {
+			return line.class == directive || line.class == plausible || line.class == header
+		}
+	}
+	return false
+}
