@@ -71,6 +71,9 @@ type Row struct {
 	Queued, PeakQueued                                  int64
 	BytesIn, BytesOut                                   int64
 	ConnectErrors, Retries, Redispatches                int64
+
+	// stated tells a zero that the source gave from a number that it left out.
+	stated stated
 }
 
 // Info is the process as show info or the exporter describes it.
