@@ -1,23 +1,165 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"fairway/internal/evidence"
 	"fairway/internal/host"
+	"fairway/internal/observe"
+)
+
+const (
+	// DefaultSince is how far back the journal is read unless HostOptions says otherwise.
+	DefaultSince = 24 * time.Hour
+	// AskTimeout is how long a running HAProxy may take to answer, over all its sockets and pages.
+	AskTimeout = 3 * time.Second
+	// ProgramTimeout is how long haproxy -c, haproxy -vv and journalctl may take.
+	ProgramTimeout = 10 * time.Second
 )
 
 // HostOptions narrow what Host gathers.
 type HostOptions struct {
 	// PID selects the instance that has this master or worker. 0 selects them all.
 	PID int
-	// Since is how far back the journal is read.
+	// Since is how far back the journal is read. Log files are always given whole.
 	Since time.Duration
 }
 
-// Host gathers the evidence about the HAProxy instances of this machine.
-func Host(_ context.Context, _ HostOptions) (evidence.Bundle, []host.Instance, error) {
-	return evidence.Bundle{}, nil, errors.New("this host cannot be examined: pass the configuration and the log as files")
+// Host gathers the evidence about the HAProxy instances of this machine. If none runs, that is
+// the incident, and the evidence is about the installed service.
+func Host(ctx context.Context, opts HostOptions) (evidence.Bundle, []host.Instance, error) {
+	instances, err := host.Find(opts.PID)
+	if err != nil {
+		return evidence.Bundle{}, nil, err
+	}
+	if len(instances) == 0 {
+		installed, found := host.Installed()
+		if !found {
+			return evidence.Bundle{}, nil, errors.New("HAProxy is neither running nor installed on this host: " +
+				"run fairway on the balancer, or pass the files, as in: fairway doctor haproxy.cfg haproxy.log")
+		}
+		instances = []host.Instance{installed}
+	}
+	now := time.Now()
+	var collectors []func() []evidence.Item
+	for _, in := range instances {
+		collectors = append(collectors, func() []evidence.Item {
+			return gather(ctx, in, now, now.Add(-cmp.Or(opts.Since, DefaultSince)))
+		})
+	}
+	items := together(collectors...)
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return evidence.Bundle{}, nil, ctx.Err()
+	}
+	return evidence.Bundle{Time: now, Items: items}, instances, nil
+}
+
+// together runs the collectors in parallel, and returns their items in order.
+func together(collectors ...func() []evidence.Item) []evidence.Item {
+	results := make([][]evidence.Item, len(collectors))
+	var running sync.WaitGroup
+	for i, collect := range collectors {
+		running.Go(func() { results[i] = collect() })
+	}
+	running.Wait()
+	return slices.Concat(results...)
+}
+
+// subject is the instance that the collectors work on.
+type subject struct {
+	host.Instance
+	files  []host.File
+	config host.Config
+	masker masker
+	now    time.Time
+}
+
+func gather(ctx context.Context, in host.Instance, now, since time.Time) []evidence.Item {
+	s := subject{Instance: in, files: in.ConfigFiles(), now: now}
+	s.config = in.Load(s.files)
+	s.masker = newMasker(s.config.Secrets())
+	asking, stopAsking := context.WithTimeout(ctx, AskTimeout)
+	defer stopAsking()
+	running, stopRunning := context.WithTimeout(ctx, ProgramTimeout)
+	defer stopRunning()
+
+	// The accept queues are read before our own requests can join them.
+	record, gaps := s.observe(asking)
+	items := together(
+		s.configs,
+		func() []evidence.Item {
+			text, err := in.BuildInfo(running)
+			return []evidence.Item{s.output("haproxy -vv", text, err)}
+		},
+		func() []evidence.Item {
+			verdict, err := in.Validate(running, nil)
+			if err == nil {
+				record.Validated = &verdict.Valid
+			}
+			item := s.output("haproxy -c", verdict.Output, err)
+			item.Role = evidence.Validation
+			return []evidence.Item{item}
+		},
+		func() []evidence.Item { return s.statistics(asking) },
+		func() []evidence.Item { return s.processList(asking) },
+		func() []evidence.Item { return s.logs(running, since) },
+	)
+	encoded, err := observe.Record{Host: record}.Encode()
+	stored := s.output("host", "", err)
+	if err == nil {
+		stored.Open = evidence.FromBytes("", encoded).Open
+	}
+	items = append(append(items, stored), gaps...)
+	for i := range items {
+		item := &items[i]
+		item.Instance, item.Missing, item.Remedy = in.ID, s.masker.text(item.Missing), s.masker.text(item.Remedy)
+	}
+	return items
+}
+
+// output is the item for what a program or a socket said.
+func (s subject) output(name, text string, err error) evidence.Item {
+	if err != nil {
+		return unreadable(name, "", err)
+	}
+	item := evidence.FromBytes(name, []byte(s.masker.text(text)))
+	item.Time = s.now
+	return item
+}
+
+func (s subject) configs() []evidence.Item {
+	var items, notes []evidence.Item
+	for _, f := range s.files {
+		content, err := f.Read()
+		var info fs.FileInfo
+		if err == nil {
+			info, err = os.Stat(f.HostPath)
+		}
+		item := evidence.FromBytes(f.HostPath, content)
+		if err == nil {
+			item.Mode, item.Time = info.Mode().Perm(), info.ModTime()
+		} else if item = unreadable(f.HostPath, f.HostPath, err); errors.Is(err, fs.ErrNotExist) {
+			item.Remedy = "restore it, since HAProxy cannot start or reload without it"
+		}
+		item.Role = evidence.LoadedConfig
+		items = append(items, item)
+		if f.ReplacedAt != "" {
+			notes = append(notes, missing(f.ReplacedAt,
+				"it was replaced after it was mounted at "+f.Path+", so HAProxy still sees the earlier file, even after a reload",
+				"restart the container, and from then on edit the file in place"))
+		}
+	}
+	if len(items) == 0 {
+		item := missing(s.ConfigPaths[0], "the folder holds no file that HAProxy loads", "give the files names that end in .cfg")
+		item.Role = evidence.LoadedConfig
+		items = append(items, item)
+	}
+	return append(items, notes...)
 }

@@ -7,9 +7,8 @@ import (
 	"syscall"
 
 	"fairway/internal/evidence"
+	"fairway/internal/host"
 )
-
-const useSudo = "run fairway with sudo"
 
 func missing(name, why, remedy string) evidence.Item {
 	return evidence.Item{Name: name, Missing: why, Remedy: remedy}
@@ -17,9 +16,12 @@ func missing(name, why, remedy string) evidence.Item {
 
 // unreadable puts into words why the file at path, cited as name, could not be read.
 func unreadable(name, path string, err error) evidence.Item {
+	if obstacle, ok := errors.AsType[*host.Obstacle](err); ok {
+		return missing(name, obstacle.Reason, obstacle.Remedy)
+	}
 	switch {
 	case errors.Is(err, fs.ErrPermission):
-		return missing(name, "permission to read it is denied", useSudo)
+		return missing(name, "permission to read it is denied", host.UseSudo)
 	case errors.Is(err, syscall.ELOOP):
 		return missing(name, "it is a symbolic link that leads back to itself", "name the real file")
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):

@@ -1,0 +1,181 @@
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"fairway/internal/evidence"
+	"fairway/internal/host"
+)
+
+const (
+	// routeTimeout leaves time for another route when the first hangs.
+	routeTimeout = 2 * time.Second
+	addSocket    = `add "stats socket /run/haproxy.sock mode 600 level admin" to the global section, and reload HAProxy`
+	statHeader   = "# pxname,"
+)
+
+// attempts records why each route to the statistics failed.
+type attempts struct {
+	reasons []string
+	errs    []error
+}
+
+func (a *attempts) failed(route string, err error) {
+	if obstacle, ok := errors.AsType[*host.Obstacle](err); ok {
+		err = errors.New(obstacle.Reason)
+	}
+	a.reasons, a.errs = append(a.reasons, route+": "+err.Error()), append(a.errs, err)
+}
+
+// statistics gets "show stat" and "show info" from an admin socket, the master socket or a page.
+func (s subject) statistics(ctx context.Context) []evidence.Item {
+	if !s.Running() {
+		return nil
+	}
+	var tried attempts
+	for _, admin := range s.config.Global.Sockets {
+		socket, err := s.Reach(s.config, admin.Address)
+		if err == nil {
+			var items []evidence.Item
+			if items, err = s.askWorker(ctx, socket); err == nil {
+				return items
+			}
+		}
+		tried.failed("the stats socket "+admin.Address.Text, err)
+	}
+	if s.MasterSocket != "" {
+		socket, err := s.ReachMaster()
+		if socket.Prefix = "@1 "; err == nil {
+			var items []evidence.Item
+			if items, err = s.askWorker(ctx, socket); err == nil {
+				return items
+			}
+		}
+		tried.failed("the master socket "+s.MasterSocket, err)
+	}
+	withoutPage := s.unanswered("show info", tried, "HAProxy has no stats socket, and its stats page does not give this")
+	for _, page := range s.config.Pages() {
+		text, err := s.fetch(ctx, page)
+		if err == nil {
+			return []evidence.Item{s.output("show stat", text, nil), withoutPage}
+		}
+		tried.failed("the stats page on "+page.Bind.Address.Text, err)
+	}
+	const none = "HAProxy has no stats socket, master socket or stats page"
+	return []evidence.Item{s.unanswered("show stat", tried, none), s.unanswered("show info", tried, none)}
+}
+
+func (s subject) askWorker(ctx context.Context, socket host.Socket) ([]evidence.Item, error) {
+	ctx, stop := context.WithTimeout(ctx, routeTimeout)
+	defer stop()
+	info, err := ask(ctx, socket, "show info", "\nPid: ")
+	if err != nil {
+		return nil, err
+	}
+	// A second HAProxy that is given the same path takes the socket over.
+	answers := func(p host.Process) bool { return strings.Contains(info, fmt.Sprintf("\nPid: %d\n", p.InnerPID)) }
+	if !slices.ContainsFunc(s.Workers, answers) && !s.reloadedTo(answers) {
+		return nil, errors.New("another HAProxy answers on it")
+	}
+	stat, err := ask(ctx, socket, "show stat", statHeader)
+	if err != nil {
+		return nil, err
+	}
+	return []evidence.Item{s.output("show stat", stat, nil), s.output("show info", info, nil)}, nil
+}
+
+// reloadedTo reports whether a worker that started since the instance was found matches.
+func (s subject) reloadedTo(matches func(host.Process) bool) bool {
+	current, err := host.Find(s.PID)
+	return err == nil && slices.ContainsFunc(current[0].Workers, matches)
+}
+
+// ask requires a reply that holds the marker. It waits out the moment in which a reload closes the socket.
+func ask(ctx context.Context, socket host.Socket, command, marker string) (string, error) {
+	const tries, pause = 6, 50 * time.Millisecond
+	for try := 1; ; try++ {
+		reply, err := host.Ask(ctx, socket, command)
+		if err == nil && strings.Contains(reply, marker) {
+			return reply, nil
+		}
+		reloading := err == nil && reply == "" || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
+		switch {
+		case reloading && try < tries:
+			time.Sleep(pause)
+		case err != nil:
+			return "", err
+		default:
+			first, _, _ := strings.Cut(reply, "\n")
+			return "", fmt.Errorf("it answered %.100q", first)
+		}
+	}
+}
+
+func (s subject) fetch(ctx context.Context, page host.Page) (string, error) {
+	if page.Bind.Address.Path != "" {
+		return "", errors.New("it is not on a TCP port, so who listens there cannot be told")
+	}
+	socket, err := s.Reach(s.config, page.Bind.Address)
+	if err != nil {
+		return "", err
+	}
+	ctx, stop := context.WithTimeout(ctx, routeTimeout)
+	defer stop()
+	text, err := page.Fetch(ctx, socket)
+	if err == nil && !strings.HasPrefix(text, statHeader) {
+		return "", errors.New("its answer is not HAProxy's statistics")
+	}
+	return text, err
+}
+
+// processList gets "show proc", which only a master has.
+func (s subject) processList(ctx context.Context) []evidence.Item {
+	const name = "show proc"
+	switch {
+	case s.Master == nil:
+		return nil
+	case s.MasterSocket == "":
+		return []evidence.Item{missing(name, "HAProxy has no master socket, which would show failed reloads",
+			`add "-S /run/haproxy-master.sock" to its command line at the next restart`)}
+	}
+	socket, err := s.ReachMaster()
+	if err == nil {
+		var reply string
+		if reply, err = ask(ctx, socket, name, "<PID>"); err == nil {
+			return []evidence.Item{s.output(name, reply, nil)}
+		}
+	}
+	var tried attempts
+	tried.failed("the master socket "+s.MasterSocket, err)
+	return []evidence.Item{s.unanswered(name, tried, "")}
+}
+
+// unanswered says why no route gave an answer. The reason none is for when there was no route to try.
+func (s subject) unanswered(name string, tried attempts, none string) evidence.Item {
+	why, err := strings.Join(tried.reasons, "; "), errors.Join(tried.errs...)
+	processes := s.Processes()
+	stopped := slices.IndexFunc(processes, func(p host.Process) bool { return p.Stopped })
+	switch {
+	case err == nil && !s.config.Complete:
+		return missing(name, "the configuration, which names the stats socket, could not be read", "see to that file first")
+	case err == nil:
+		return missing(name, none, addSocket)
+	case errors.Is(err, host.ErrNoAnswer) && stopped >= 0:
+		pid := processes[stopped].PID
+		return missing(name, fmt.Sprintf("%s; pid %d is stopped by a signal or a debugger", why, pid), fmt.Sprintf("resume it with kill -CONT %d", pid))
+	case errors.Is(err, host.ErrNoAnswer):
+		return missing(name, why, "HAProxy may be frozen or overloaded: look at it with top, and run fairway again")
+	case errors.Is(err, fs.ErrPermission):
+		return missing(name, why, host.UseSudo)
+	case name == "show proc" || len(s.config.Global.Sockets) > 0:
+		return missing(name, why, "give the socket a path of its own in a folder that exists, and reload HAProxy to open it again")
+	}
+	return missing(name, why, addSocket)
+}

@@ -1,0 +1,92 @@
+package host
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	serviceName   = "haproxy.service"
+	defaultConfig = "/etc/haproxy/haproxy.cfg"
+	localConfig   = "/usr/local/etc/haproxy/haproxy.cfg"
+)
+
+// Installed describes the HAProxy that this host would start, from its systemd unit or else from
+// the usual paths. It reports false if there is no trace of one.
+func Installed() (Instance, bool) {
+	in := Instance{ID: "not running", SharesNetwork: true}
+	if text, found := unitText(serviceName); found {
+		in.Unit = serviceName
+		in.applyService(parseService(text))
+	}
+	if in.Binary == "" {
+		in.Binary = findProgram("haproxy")
+	}
+	if len(in.ConfigPaths) == 0 {
+		in.ConfigPaths = []string{defaultConfig}
+		if !exists(defaultConfig) && exists(localConfig) {
+			in.ConfigPaths = []string{localConfig}
+		}
+	}
+	return in, in.Unit != "" || in.Binary != "" || exists(in.ConfigPaths[0])
+}
+
+// exists also holds for a path that we may not look at.
+func exists(file string) bool {
+	_, err := os.Lstat(file)
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// unitText is the unit's file followed by its drop-ins, as systemd orders them.
+func unitText(unit string) (text string, found bool) {
+	dropIns := map[string]string{}
+	for _, dir := range []string{"/lib", "/usr/lib", "/usr/local/lib", "/run", "/etc"} {
+		file := dir + "/systemd/system/" + unit
+		if content, err := os.ReadFile(file); err == nil && len(content) > 0 {
+			text, found = string(content), true
+		}
+		files, _ := filepath.Glob(file + ".d/*.conf")
+		for _, dropIn := range files {
+			dropIns[path.Base(dropIn)] = dropIn
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(dropIns)) {
+		content, _ := os.ReadFile(dropIns[name])
+		text += "\n" + string(content)
+	}
+	return text, found
+}
+
+func (in *Instance) applyService(s service) {
+	entries, complete := slices.Clone(s.environment), true
+	for _, pattern := range s.environmentFiles {
+		files, _ := filepath.Glob(strings.TrimPrefix(pattern, "-"))
+		for _, file := range files {
+			content, err := os.ReadFile(file)
+			complete = complete && err == nil
+			entries = append(entries, parseEnvironmentFile(string(content))...)
+		}
+	}
+	env := newEnvironment(append([]string{"PATH=" + systemPath}, entries...))
+	args := s.command(env)
+	// A unit may start a container or a script instead, whose arguments are not HAProxy's.
+	if len(args) == 0 || !isHAProxy(args[0]) && path.Base(args[0]) != "haproxy-systemd-wrapper" {
+		return
+	}
+	if isHAProxy(args[0]) {
+		in.Binary = findProgram(args[0])
+	}
+	if complete {
+		in.Env = env
+	}
+	line := parseArgs(args[1:])
+	in.Args, in.ConfigPaths, in.MasterSocket, in.checkFlags = args, line.configs, line.masterSocket, line.checkFlags
+	in.Cwd = line.workingDir(cmp.Or(strings.TrimPrefix(s.workingDirectory, "-"), "/"))
+}

@@ -1,0 +1,123 @@
+package host
+
+import (
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+)
+
+const deletedSuffix = " (deleted)"
+
+// account is whom a process runs as.
+type account struct {
+	uid, gid uint32
+	groups   []uint32
+}
+
+// process is what /proc shows of one HAProxy process.
+type process struct {
+	Process
+	commandLine
+	parent int
+	// ticks orders processes by their start.
+	ticks uint64
+	args  []string
+	// exe and the namespaces are empty without permission to look.
+	exe, mounts, pids string
+	env               Environment
+	owner             account
+}
+
+// readProcess reports false for any other program, and for a process that has exited.
+func readProcess(proc procfs.Proc) (process, bool) {
+	// A master executes itself again on each reload, and for a moment shows no arguments or environment.
+	const tries, pause = 5, 10 * time.Millisecond
+	for try := 1; ; try++ {
+		stat, err := proc.Stat()
+		if err != nil || stat.State == "Z" || stat.State == "X" {
+			return process{}, false
+		}
+		p := process{Process: Process{PID: proc.PID, InnerPID: proc.PID}, parent: stat.PPID, ticks: stat.Starttime}
+		p.exe, _ = proc.Executable()
+		// Reading a command line can block on a process that is stuck, so other programs are left alone.
+		if !isHAProxy(strings.TrimSuffix(p.exe, deletedSuffix)) && !isHAProxy(stat.Comm) {
+			return process{}, false
+		}
+		p.args, _ = proc.CmdLine()
+		if entries, err := proc.Environ(); err == nil {
+			p.env = newEnvironment(entries)
+		}
+		if try < tries && (len(p.args) == 0 || p.env.Known() && len(p.env.list()) == 0) {
+			time.Sleep(pause)
+			continue
+		}
+		ok := p.complete(proc, stat)
+		return p, ok
+	}
+}
+
+func (p *process) complete(proc procfs.Proc, stat procfs.ProcStat) bool {
+	// A wrapper script has HAProxy's name, but its interpreter comes first in the command line.
+	if len(p.args) == 0 || !isHAProxy(p.args[0]) && !isHAProxy(strings.TrimSuffix(p.exe, deletedSuffix)) {
+		return false
+	}
+	if p.commandLine = parseArgs(p.args[1:]); p.oneShot || len(p.configs) == 0 {
+		return false
+	}
+	status, err := os.ReadFile(procPath(p.PID, "status"))
+	if err != nil || !p.readStatus(string(status)) {
+		return false
+	}
+	p.Resident, p.Stopped = int64(stat.ResidentMemory()), strings.EqualFold(stat.State, "T")
+	if seconds, err := stat.StartTime(); err == nil {
+		p.Started = time.UnixMilli(int64(seconds * 1000))
+	}
+	p.mounts, _ = os.Readlink(procPath(p.PID, "ns/mnt"))
+	p.pids, _ = os.Readlink(procPath(p.PID, "ns/pid"))
+	// Had the pid been reused meanwhile, one process's environment could pass for another user's.
+	again, err := proc.Stat()
+	return err == nil && again.Starttime == p.ticks
+}
+
+// readStatus reports whether the owner was found. Of several ids, one that is not root's wins.
+func (p *process) readStatus(status string) bool {
+	var uids, gids []uint32
+	for line := range strings.Lines(status) {
+		switch name, values, _ := strings.Cut(line, ":"); name {
+		case "Uid":
+			uids = numbers(values)
+		case "Gid":
+			gids = numbers(values)
+		case "Groups":
+			p.owner.groups = numbers(values)
+		case "NSpid":
+			if pids := numbers(values); len(pids) > 0 {
+				p.InnerPID = int(pids[len(pids)-1])
+			}
+		}
+	}
+	p.owner.uid, p.owner.gid = firstNonZero(uids), firstNonZero(gids)
+	return len(uids) > 0 && len(gids) > 0
+}
+
+func numbers(text string) []uint32 {
+	var all []uint32
+	for field := range strings.FieldsSeq(text) {
+		if n, err := strconv.ParseUint(field, 10, 32); err == nil {
+			all = append(all, uint32(n))
+		}
+	}
+	return all
+}
+
+func firstNonZero(ids []uint32) uint32 {
+	for _, id := range ids {
+		if id != 0 {
+			return id
+		}
+	}
+	return 0
+}

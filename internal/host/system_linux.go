@@ -1,0 +1,59 @@
+package host
+
+import (
+	"os"
+	"runtime"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+)
+
+const supported = true
+
+// inNetwork calls do in the network namespace of a process, or in ours for pid 0.
+// Sockets that do opens stay in that namespace.
+func inNetwork(pid int, do func() error) error {
+	if pid == 0 {
+		return do()
+	}
+	namespace, err := os.Open(procPath(pid, "ns/net"))
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	done := make(chan error)
+	go func() { done <- visitNetwork(namespace, do) }()
+	return <-done
+}
+
+func visitNetwork(namespace *os.File, do func() error) error {
+	runtime.LockOSThread()
+	home, err := os.Open("/proc/thread-self/ns/net")
+	if err == nil {
+		defer home.Close()
+		err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+	}
+	if err != nil {
+		runtime.UnlockOSThread()
+		return err
+	}
+	err = do()
+	// A thread that cannot return stays locked, and so ends with this goroutine.
+	if unix.Setns(int(home.Fd()), unix.CLONE_NEWNET) == nil {
+		runtime.UnlockOSThread()
+	}
+	return err
+}
+
+// withShortPath calls do with a name for the socket that fits into a socket address.
+func withShortPath(socket string, do func(string) error) error {
+	if len(socket) < maxSocketPath || socket[0] == '@' {
+		return do(socket)
+	}
+	fd, err := unix.Open(socket, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer unix.Close(fd)
+	return do("/proc/self/fd/" + strconv.Itoa(fd))
+}
