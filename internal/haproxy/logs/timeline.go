@@ -164,6 +164,8 @@ type Event struct {
 	Retyped bool
 	// Skipped counts the like events just before this one that were not kept.
 	Skipped int
+	// Undated marks a line without a time of its own, whose Stamp has a neighbour's.
+	Undated bool
 
 	PID           int
 	Proxy, Server string

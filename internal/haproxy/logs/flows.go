@@ -1,0 +1,211 @@
+package logs
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/source"
+)
+
+const (
+	maxFlows = 2048
+	// maxRecent is how many of a flow's latest connections are kept.
+	maxRecent = 32
+	// maxTrafficText is how much of a traffic line is kept to cite.
+	maxTrafficText = 320
+	// copyWindow is how many of a flow's connections may lie between two copies of a line.
+	copyWindow = 3
+)
+
+// sample is one connection. Its text buffer is used again when a later one takes its place.
+type sample struct {
+	at        instant
+	line, pid int
+	// text is the line, and then the client.
+	text     []byte
+	textSize int
+	measures
+}
+
+func (s *sample) copyFrom(other *sample) {
+	text := append(s.text[:0], other.text...)
+	*s = *other
+	s.text = text
+}
+
+type flow struct {
+	Flow
+	key            string
+	count          int
+	first, busiest sample
+	// recent is a ring, in which newest is the place last written.
+	recent []sample
+	newest int
+}
+
+// flowStore sums up traffic lines in bounded memory.
+type flowStore struct {
+	flows           map[string]*flow
+	key             []byte
+	late            sample
+	seen, forgotten int
+}
+
+func (s *flowStore) add(t *traffic, e *envelope, at instant, line int) *flow {
+	s.seen++
+	f := s.find(t)
+	text := e.text[:min(len(e.text), maxTrafficText)]
+	// A line with a client's port and an accept date is unique, unless it was logged twice.
+	if e.copies == 1 && t.accepted != nil && !t.retyped && f.hasCopy(t, text) {
+		return f
+	}
+	slot := f.place(at)
+	if slot == nil {
+		slot = &s.late
+	}
+	slot.at, slot.line, slot.pid, slot.measures = at, line, e.pid, t.measures
+	slot.text = append(append(slot.text[:0], text...), t.client[:min(len(t.client), 64)]...)
+	slot.textSize = len(text)
+	if f.count == 0 || at < f.first.at {
+		f.first.copyFrom(slot)
+	}
+	if f.count == 0 || t.process >= f.busiest.process {
+		f.busiest.copyFrom(slot)
+	}
+	f.count += e.copies
+	return f
+}
+
+func bit(set bool, value byte) byte {
+	if set {
+		return value
+	}
+	return 0
+}
+
+func (s *flowStore) find(t *traffic) *flow {
+	status := t.statusClass()
+	path := t.path[:min(len(t.path), maxTrafficText)]
+	flags := bit(t.http, 1) | bit(t.silent, 2) | bit(t.redispatched, 4) | bit(t.retyped, 8)
+	s.key = append(s.key[:0], t.end[0], t.end[1], flags, byte(status), byte(status>>8))
+	// One frontend may take connections both with TLS, marked "~", and without.
+	if mark := bytes.IndexByte(path, '~'); mark >= 0 {
+		s.key = append(s.key, path[:mark]...)
+		path = path[mark+1:]
+	}
+	s.key = append(s.key, path...)
+	if f := s.flows[string(s.key)]; f != nil {
+		return f
+	}
+	if s.flows == nil {
+		s.flows = map[string]*flow{}
+	}
+	if len(s.flows) >= maxFlows {
+		s.forget()
+	}
+	f := &flow{key: string(s.key)}
+	f.Flow = Flow{
+		End: f.key[:2], HTTP: t.http, Status: status,
+		Silent: t.silent, Redispatched: t.redispatched, Retyped: t.retyped,
+	}
+	frontend, target, _ := strings.Cut(f.key[5:], " ")
+	f.Frontend = frontend
+	f.Backend, f.Server, _ = strings.Cut(target, "/")
+	s.flows[f.key] = f
+	return f
+}
+
+// forget drops half of the flows: those that ended normally first, and the longest unused of each sort.
+func (s *flowStore) forget() {
+	flows := slices.SortedFunc(maps.Values(s.flows), func(a, b *flow) int {
+		return cmp.Or(
+			cmp.Compare(bit(a.End != "--", 1), bit(b.End != "--", 1)),
+			cmp.Compare(a.recent[a.newest].line, b.recent[b.newest].line))
+	})
+	for _, f := range flows[:len(flows)/2] {
+		s.forgotten += f.count
+		delete(s.flows, f.key)
+	}
+}
+
+func (f *flow) hasCopy(t *traffic, text []byte) bool {
+	for back := range min(copyWindow, len(f.recent)) {
+		i := f.newest - back
+		if i < 0 {
+			i += len(f.recent)
+		}
+		if s := &f.recent[i]; s.measures == t.measures && bytes.Equal(s.text[:s.textSize], text) {
+			return true
+		}
+	}
+	return false
+}
+
+// place returns where to keep a connection, or nil if it is older than those kept.
+func (f *flow) place(at instant) *sample {
+	if len(f.recent) < maxRecent {
+		f.recent = append(f.recent, sample{})
+		f.newest = len(f.recent) - 1
+		return &f.recent[f.newest]
+	}
+	next := (f.newest + 1) % maxRecent
+	if at < f.recent[next].at {
+		// The file is out of order, so the ring's next place may not hold its oldest connection.
+		for i := range f.recent {
+			if f.recent[i].at < f.recent[next].at {
+				next = i
+			}
+		}
+		if at < f.recent[next].at {
+			return nil
+		}
+	}
+	f.newest = next
+	return &f.recent[next]
+}
+
+func (s *flowStore) finish(r *reader) []Flow {
+	var flows []Flow
+	for _, f := range s.flows {
+		out := f.Flow
+		out.Count = f.count
+		out.First, _ = r.connection(&f.first)
+		out.Busiest, _ = r.connection(&f.busiest)
+		for i := range f.recent {
+			if c, wanted := r.connection(&f.recent[i]); wanted {
+				out.Recent = append(out.Recent, c)
+			}
+		}
+		if len(out.Recent) > 0 {
+			slices.SortFunc(out.Recent, compareConnections)
+			flows = append(flows, out)
+		}
+		f.recent = nil
+	}
+	slices.SortFunc(flows, compareFlows)
+	return flows
+}
+
+func (r *reader) connection(s *sample) (c Connection, wanted bool) {
+	text := strings.TrimSpace(strings.ToValidUTF8(string(s.text[:s.textSize]), ""))
+	c = Connection{
+		Stamp: r.clock.stamp(s.at, s.line), Cite: source.Cite{File: r.name, Line: s.line, Text: text},
+		Client: string(s.text[s.textSize:]), PID: s.pid, Bytes: s.bytes, Retries: int(s.retries),
+		Queued: milliseconds(s.queued), Connect: milliseconds(s.connect), Total: milliseconds(s.total),
+		ProcessConns: int(s.process), FrontendConns: int(s.frontend), ServerConns: int(s.server),
+	}
+	wanted = r.settle(&c.Stamp)
+	return c, wanted
+}
+
+func milliseconds(n int64) time.Duration {
+	return time.Duration(min(max(n, -1), 1<<42)) * time.Millisecond
+}
+
+func compareConnections(a, b Connection) int { return compareStamps(a.Stamp, b.Stamp) }
+
+func compareFlows(a, b Flow) int { return compareConnections(a.First, b.First) }

@@ -1,0 +1,161 @@
+package logs
+
+import "strings"
+
+// levelPrefix is the "[WARNING] 358/082347 (12) : " of HAProxy's standard error.
+type levelPrefix struct {
+	name, date, rest string
+	pid              int
+}
+
+func splitLevel(text string) (p levelPrefix, ok bool) {
+	if !startsWithAny(text, "[ALERT]", "[WARNING]", "[NOTICE]", "[DIAG]") {
+		return p, false
+	}
+	p.name, text, _ = strings.Cut(text[1:], "]")
+	text = strings.TrimLeft(text, " ")
+	if len(text) > 11 && text[3] == '/' && text[10] == ' ' {
+		p.date, text = text[:10], text[11:]
+	}
+	pid, rest, ok := strings.Cut(text, ") :")
+	if !ok || !strings.HasPrefix(pid, "(") || !isNumber(pid[1:]) {
+		return p, false
+	}
+	p.pid, p.rest = leadingNumber(pid[1:]), strings.TrimSpace(rest)
+	return p, true
+}
+
+func (r *reader) cutLevel(m *message) {
+	p, ok := splitLevel(m.text)
+	if !ok {
+		return
+	}
+	m.level, m.pid, m.text = p.name, p.pid, p.rest
+	if p.date != "" && !m.dated {
+		if at := r.clock.alertTime([]byte(p.date)); at != 0 {
+			// This time has whole seconds, and must not put the line before the one above.
+			if behind := r.clock.current - at; behind < 0 || behind >= 1e9 {
+				r.clock.advance(at)
+			}
+			m.dated = true
+		}
+	}
+}
+
+// readHAProxy reads a message in HAProxy's own wording.
+func (r *reader) readHAProxy(m *message) bool {
+	return r.readServerMessage(m) || r.readConnectionError(m) || r.readBindFailure(m) ||
+		r.readProcessMessage(m) || r.readAlert(m) || m.level != ""
+}
+
+// readConnectionError reads "client [date] frontend/bind: SSL handshake failure" and its like.
+func (r *reader) readConnectionError(m *message) bool {
+	if !strings.Contains(m.text, "] ") {
+		return false
+	}
+	var t traffic
+	start := t.parseHead([]byte(m.text))
+	if start == 0 || start >= len(m.text) {
+		return false
+	}
+	listener, detail, ok := strings.Cut(m.text[start:], ": ")
+	frontend, _, named := strings.Cut(listener, "/")
+	if !ok || !named || !isName(frontend) {
+		return false
+	}
+	if at := t.ended(&r.clock); !m.dated && at != 0 {
+		r.clock.advance(r.clock.align(at))
+		m.stamp, m.dated = r.clock.stamp(r.clock.current, r.number), true
+	}
+	if strings.Contains(detail, "SSL") {
+		e := m.event(ClientHandshakeFailed)
+		e.Proxy, e.Detail, e.PID = frontend, detail, m.pid
+		r.addOnce(m, e)
+	}
+	return true
+}
+
+// readBindFailure reads "Binding [file:line] for frontend NAME: ..." and the older "Starting frontend NAME: ...".
+func (r *reader) readBindFailure(m *message) bool {
+	if !startsWithAny(m.text, "Binding ", "Starting ") || m.level == "WARNING" {
+		return false
+	}
+	head, detail, _ := strings.Cut(m.text, ": ")
+	if !containsAny(detail, "cannot bind ", "cannot listen ", "cannot create receiving socket", "cannot create listening socket") {
+		return false
+	}
+	e := m.event(BindFailed)
+	e.Proxy, e.Detail, e.PID = head[strings.LastIndexByte(head, ' ')+1:], detail, m.pid
+	e.ConfigFile, e.ConfigLine = configPlace(head)
+	describeBind(&e, detail)
+	r.life.alerted(&e)
+	r.addOnce(m, e)
+	return true
+}
+
+// describeBind fills in the address and the cause, in the wording of glibc or of musl.
+func describeBind(e *Event, text string) {
+	if open := strings.LastIndex(text, " ["); open >= 0 {
+		if end := strings.LastIndexByte(text, ']'); end > open {
+			e.Address = text[open+2 : end]
+			_, e.Port = splitPort(e.Address)
+		}
+	}
+	switch lower := lowerASCII(text); {
+	case containsAny(lower, "already in use", "address in use"):
+		e.Fault = AddressInUse
+	case containsAny(lower, "cannot assign requested address", "address not available", "can't assign requested address"):
+		e.Fault = AddressNotLocal
+	case containsAny(lower, "permission denied", "operation not permitted"):
+		e.Fault = PermissionDenied
+	}
+}
+
+// configPlace finds the first "[file:line]".
+func configPlace(text string) (file string, line int) {
+	for {
+		before, rest, ok := strings.Cut(text, "]")
+		if !ok {
+			return "", 0
+		}
+		if open := strings.LastIndexByte(before, '['); open >= 0 {
+			// An address has the same shape, but no letters.
+			if file, line = splitPort(before[open+1:]); line > 0 && strings.Trim(file, "0123456789.:") != "" {
+				return file, line
+			}
+		}
+		text = rest
+	}
+}
+
+// readAlert reads the reasons for which HAProxy refuses to start, and its summaries of them.
+func (r *reader) readAlert(m *message) bool {
+	text, inConfig := strings.CutPrefix(m.text, "config : ")
+	e := m.event(ConfigAlert)
+	e.Detail, e.PID, e.Command = text, m.pid, r.session.haproxyCommand()
+	e.ConfigFile, e.ConfigLine = configPlace(text)
+	switch {
+	case startsWithAny(text, "Fatal errors found in configuration", "Error(s) found in configuration file"):
+		r.loadFailed(m, text, "")
+		return true
+	case strings.HasPrefix(text, "Configuration file has no error but will not start"):
+	case m.level != "ALERT":
+		return false
+	case containsAny(text, "No enabled listener found", "Some warnings were found and 'zero-warning'"):
+		r.life.alerted(&e)
+		r.addOnce(m, e)
+		r.loadFailed(m, text, "")
+		return true
+	case strings.Contains(text, ".main()] "):
+		r.loadFailed(m, after(text, ".main()] "), "")
+		return true
+	case inConfig || e.ConfigLine > 0 || startsWithAny(text, "parsing ", "Parsing ") || strings.Contains(text, " configuration file"):
+	default:
+		// Other alerts are also raised at run time. They count if a refusal follows.
+		r.life.suspect(e)
+		return true
+	}
+	r.life.alerted(&e)
+	r.addOnce(m, e)
+	return true
+}

@@ -1,0 +1,239 @@
+package logs
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// episodeGap is how far apart the lines of one start, reload or stop may be.
+const episodeGap = 10 * time.Second
+
+// phase is what the log says that the service is doing.
+type phase uint8
+
+const (
+	phaseUnknown phase = iota
+	phaseStarting
+	phaseRunning
+	phaseReloading
+	phaseStopped
+)
+
+// sign is one of the lines that announce a start or reload.
+type sign uint8
+
+const (
+	signForked sign = 1 << iota
+	signSuccess
+	// The other signs also appear when loading goes on to fail.
+	signProxyStarted
+	signUnitStarted
+	signUnitReloaded
+	signUnitActive
+
+	certainSigns = signForked | signSuccess
+)
+
+// lifecycle turns the several lines of each start, reload and stop into one event.
+type lifecycle struct {
+	phase phase
+	// loaded is the latest Loaded while more lines may announce it, and signs are those seen.
+	loaded *entry
+	signs  sign
+	// reload and stop are the episodes under way.
+	reload, stop *entry
+	// failure is the latest sign that the present attempt fails, and failures its LoadFailed events.
+	failure  *Event
+	failures []*entry
+	// suspects are alerts that may turn out to be reasons for a refusal.
+	suspects []Event
+	// worker is the "Initializing new worker" that HAProxy 3.1 and later log before reading the config.
+	worker *Event
+	// apiShutdown is the latest APIShutdown, which several lines announce too.
+	apiShutdown *entry
+}
+
+func (l *lifecycle) sawTraffic() {
+	if l.phase == phaseUnknown {
+		l.phase = phaseRunning
+	}
+}
+
+// begin opens a new attempt to load.
+func (l *lifecycle) begin(p phase) {
+	*l = lifecycle{phase: p, apiShutdown: l.apiShutdown}
+}
+
+// doubt withdraws a Loaded that rests only on uncertain signs from just before e.
+func (l *lifecycle) doubt(e *Event) {
+	if l.loaded != nil && l.signs&certainSigns == 0 && l.signs&signUnitActive == 0 && within(&l.loaded.Event, e, episodeGap) {
+		l.loaded.withdrawn = true
+		if l.phase = phaseStarting; l.reload != nil {
+			l.phase = phaseReloading
+		}
+	}
+	l.loaded = nil
+}
+
+// alerted notes a line that dooms the present attempt.
+func (l *lifecycle) alerted(e *Event) {
+	l.doubt(e)
+	l.failure = &Event{Stamp: e.Stamp, Undated: e.Undated}
+	if l.phase != phaseReloading || !within(&l.reload.Event, e, time.Minute) {
+		l.phase, l.reload, l.stop = phaseStarting, nil, nil
+	}
+}
+
+func (l *lifecycle) suspect(e Event) {
+	l.suspects = append(l.suspects[max(0, len(l.suspects)-15):], e)
+}
+
+// readProcessMessage reads what HAProxy says of its own processes.
+func (r *reader) readProcessMessage(m *message) bool {
+	text := m.text
+	pid := leadingNumber(after(text, "("))
+	switch {
+	case text == "Configuration file is valid":
+		e := m.event(ConfigValid)
+		e.Command = r.session.haproxyCommand()
+		r.add(e)
+	case strings.HasPrefix(text, "Proxy ") && strings.HasSuffix(text, " started.") && strings.Count(text, " ") == 2:
+		r.loaded(m, signProxyStarted, 0)
+	case strings.HasPrefix(text, "Proxy ") && containsAny(text, " stopped (", " hard-stopped ("), text == "Warnings were found.":
+	case strings.HasPrefix(text, "New worker ") && strings.HasSuffix(text, ") forked"):
+		// With nbproc, each process has such a line.
+		if leadingNumber(after(text, "#")) <= 1 {
+			r.loaded(m, signForked, pid)
+		}
+	case text == "Loading success.":
+		r.loaded(m, signSuccess, 0)
+	case text == "Loading failure!", strings.HasPrefix(text, "Reexecuting Master process in waitpid mode"):
+		r.loadFailed(m, text, ReloadFailed)
+	case !m.fromHAProxy():
+		return false
+	case strings.HasPrefix(text, "haproxy version is "):
+		e := m.event(Version)
+		e.Detail = after(text, " is ")
+		r.addOnce(m, e)
+	case strings.HasPrefix(text, "Initializing new worker"):
+		e := m.event(Loaded)
+		e.PID = pid
+		r.life.worker = &e
+	case startsWithAny(text, "Reloading HAProxy", "Reexecuting Master process"):
+		r.reloading(m)
+	case startsWithAny(text, "Failed to load worker", "Master failed to load new configuration"):
+		r.loadFailed(m, text, "")
+	case strings.HasPrefix(text, "Former worker "):
+		e := m.event(WorkerExited)
+		if e.PID = leadingNumber(after(text, "worker ")); e.PID == 0 {
+			e.PID = pid
+		}
+		r.addOnce(m, e)
+	case startsWithAny(text, "Exiting Master process", "Current worker ", "All workers exited", "All workers are left"):
+		r.stopped(m, text)
+	default:
+		return false
+	}
+	return true
+}
+
+func (r *reader) loaded(m *message, s sign, pid int) {
+	l := &r.life
+	e := m.event(Loaded)
+	e.PID = pid
+	if s&(certainSigns|signUnitStarted) == 0 && l.failure != nil && within(l.failure, &e, episodeGap) {
+		return
+	}
+	if first := l.loaded; first != nil && within(&first.Event, &e, episodeGap) {
+		again := l.signs&s != 0 && s != signProxyStarted && (s != signForked || pid != first.PID)
+		another := l.worker != nil && !samePID(l.worker, &first.Event)
+		if !again && !another {
+			if l.worker != nil {
+				e.PID, l.worker = l.worker.PID, nil
+			}
+			l.signs |= s
+			first.absorb(&e)
+			return
+		}
+	}
+	if w := l.worker; w != nil && s == signSuccess {
+		e.PID, e.Stamp = w.PID, w.Stamp
+	}
+	// The worker may log its first checks before the master announces it.
+	for _, earlier := range r.events.recent[max(0, len(r.events.recent)-32):] {
+		if pid != 0 && earlier.PID == pid && isStateChange(earlier.Kind) && !e.Undated && !earlier.Undated &&
+			within(&earlier.Event, &e, copyGap) && !r.announcedSince(earlier) {
+			e.Stamp = Stamp{earlier.Stamp.Time, earlier.Stamp.Seq - 1}
+			break
+		}
+	}
+	reload := l.reload
+	l.begin(phaseRunning)
+	l.loaded, l.signs = r.add(e), s
+	if s&certainSigns == 0 {
+		l.reload = reload
+	}
+}
+
+// announcedSince reports whether HAProxy stopped or loaded after an event. In a container the
+// next worker may well have the same pid.
+func (r *reader) announcedSince(e *entry) bool {
+	return slices.ContainsFunc(r.events.recent, func(later *entry) bool {
+		return later.Stamp.Seq > e.Stamp.Seq && (later.Kind == Stopped || later.Kind == Loaded)
+	})
+}
+
+func (r *reader) reloading(m *message) {
+	l := &r.life
+	e := m.event(Reloading)
+	// systemd announces the reload, and may call it done, before HAProxy has begun.
+	byUnit := l.reload != nil && l.reload.Detail != "" && m.fromHAProxy() && l.failure == nil
+	if byUnit && within(&l.reload.Event, &e, episodeGap) {
+		l.doubt(&e)
+		l.phase, l.reload.Detail = phaseReloading, ""
+		return
+	}
+	if !m.fromHAProxy() {
+		e.Detail = m.text
+	}
+	l.begin(phaseReloading)
+	l.reload = r.add(e)
+}
+
+func (r *reader) loadFailed(m *message, detail string, fault Fault) {
+	l := &r.life
+	e := m.event(LoadFailed)
+	e.Detail, e.Fault, e.Command = detail, fault, r.session.haproxyCommand()
+	for _, alert := range l.suspects {
+		if within(&alert, &e, copyGap) && e.Cite.Line-alert.Cite.Line <= 32 {
+			r.add(alert)
+		}
+	}
+	l.suspects, l.worker = nil, nil
+	if l.alerted(&e); l.phase == phaseReloading {
+		e.Fault = ReloadFailed
+	}
+	l.failures = slices.DeleteFunc(l.failures, func(f *entry) bool { return !within(&f.Event, &e, episodeGap) })
+	if e.Fault == ReloadFailed {
+		for _, earlier := range l.failures {
+			earlier.Fault = ReloadFailed
+		}
+	}
+	l.failures = append(l.failures[max(0, len(l.failures)-3):], r.addOnce(m, e))
+}
+
+func (r *reader) stopped(m *message, detail string) {
+	l := &r.life
+	e := m.event(Stopped)
+	e.Detail = detail
+	if l.stop != nil && within(&l.stop.Event, &e, 2*time.Minute) {
+		return
+	}
+	// What never started has not stopped.
+	if l.phase == phaseStarting && l.failure != nil && within(l.failure, &e, episodeGap) {
+		return
+	}
+	l.begin(phaseStopped)
+	l.stop = r.add(e)
+}

@@ -1,0 +1,121 @@
+package logs
+
+import "strings"
+
+// readSystemd reads what systemd and systemctl say of HAProxy's unit.
+func (r *reader) readSystemd(m *message) bool {
+	if m.program != "" && m.program != "systemd" {
+		return false
+	}
+	if r.readStatus(m) {
+		return true
+	}
+	text := m.text
+	if !namesHAProxy(text) {
+		return false
+	}
+	verb, unit, _ := strings.Cut(text, " ")
+	switch {
+	case strings.HasPrefix(text, "Job for ") && strings.Contains(text, ".service failed"):
+		r.loadFailed(m, text, reloadFault(r.session.reloads()))
+	case isUnit(strings.TrimSuffix(verb, ":")) && strings.HasSuffix(verb, ":"):
+		r.readUnitResult(m, unit)
+	case m.program == "" && !containsAny(text, "HAProxy Load Balancer", ".service - "), m.program == "" && looksLikeCode(text):
+		return false
+	case strings.HasPrefix(text, "Failed to start "):
+		r.loadFailed(m, text, "")
+	case strings.HasPrefix(text, "Reload failed for "):
+		r.loadFailed(m, text, ReloadFailed)
+	case verb == "Starting":
+		r.life.begin(phaseStarting)
+	case verb == "Started":
+		r.loaded(m, signUnitStarted, 0)
+	case verb == "Reloading":
+		r.reloading(m)
+	case verb == "Reloaded":
+		r.loaded(m, signUnitReloaded, 0)
+	case verb == "Stopped":
+		r.stopped(m, text)
+	default:
+		return verb == "Stopping"
+	}
+	return true
+}
+
+func reloadFault(reloading bool) Fault {
+	if reloading {
+		return ReloadFailed
+	}
+	return ""
+}
+
+// namesHAProxy tells HAProxy's unit from those of its companions.
+func namesHAProxy(text string) bool {
+	if !containsAny(text, "haproxy", "HAProxy", "hapee") {
+		return false
+	}
+	return !containsAny(lowerASCII(text), "exporter", "dataplane", "data plane", ".scope", ".mount", ".slice", ".timer", "rotat")
+}
+
+func isUnit(name string) bool {
+	return strings.HasSuffix(name, ".service") && namesHAProxy(name) && !strings.ContainsAny(name, "\"'`/(")
+}
+
+// readUnitResult reads what follows "haproxy.service: ".
+func (r *reader) readUnitResult(m *message, result string) {
+	lower := lowerASCII(result)
+	switch phase := r.life.phase; {
+	case startsWithAny(lower, "control process exited", "start request repeated too quickly"):
+		r.loadFailed(m, m.text, "")
+	case startsWithAny(lower, "main process exited", "failed with result"):
+		byItself := containsAny(lower, "code=exited", "'exit-code'", "'protocol'", "'timeout'", "'start-limit") &&
+			!containsAny(lower, "status=0", "status=13", "status=143")
+		e := m.event(LoadFailed)
+		if r.life.doubt(&e); r.life.phase == phaseStarting {
+			phase = phaseStarting
+		}
+		if byItself && (phase == phaseUnknown || phase == phaseStarting) {
+			r.loadFailed(m, m.text, "")
+		} else {
+			r.stopped(m, m.text)
+		}
+	case startsWithAny(lower, "deactivated successfully", "succeeded"):
+		r.stopped(m, m.text)
+	}
+}
+
+// readStatus reads the head of "systemctl status".
+func (r *reader) readStatus(m *message) bool {
+	if m.program != "" {
+		return false
+	}
+	if unit, _, ok := strings.Cut(strings.TrimLeft(m.text, "●×○↻*x "), " - "); ok && strings.HasSuffix(unit, ".service") && !strings.Contains(unit, " ") {
+		if r.statusUnit = 0; isUnit(unit) {
+			r.statusUnit = r.number
+		}
+		return r.statusUnit != 0
+	}
+	if r.statusUnit == 0 || r.number-r.statusUnit > 24 {
+		return false
+	}
+	state, ok := strings.CutPrefix(m.text, "Active: ")
+	if !ok {
+		return startsWithAny(m.text, "Loaded: ", "Docs: ", "Process: ", "Main PID: ", "Status: ", "Tasks: ", "Memory: ", "CPU: ", "CGroup: ")
+	}
+	// The journal lines below are in the same zone and do not name it, so its name is passed over.
+	if at, n := r.clock.isoTime([]byte(after(after(state, " since "), " "))); n > 0 {
+		m.stamp, m.dated = r.clock.stamp(at, r.number), true
+	}
+	r.life.begin(phaseUnknown)
+	switch {
+	case strings.HasPrefix(state, "active (running)"):
+		r.loaded(m, signUnitActive, 0)
+	case containsAny(state, "Result: exit-code", "Result: start-limit"):
+		r.loadFailed(m, m.text, "")
+	case startsWithAny(state, "inactive", "failed"):
+		// It is the last thing that happened, though printed above the lines from the same second.
+		m.stamp.Seq += seqOf(1000)
+		r.stopped(m, m.text)
+	}
+	return true
+}

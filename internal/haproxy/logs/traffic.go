@@ -1,0 +1,186 @@
+package logs
+
+import (
+	"bytes"
+	"time"
+)
+
+// measures are the numbers of a traffic line. Timers are in milliseconds.
+type measures struct {
+	queued, connect, total, bytes      int64
+	process, frontend, server, retries int64
+}
+
+// traffic is one tcplog or httplog line. It points into the read buffer. Reading one is the
+// work of nearly every line of a large log, so nothing here allocates.
+type traffic struct {
+	// path is "frontend backend/server".
+	client, accepted, path []byte
+	end                    [2]byte
+	status                 int64
+	http, silent           bool
+	redispatched, retyped  bool
+	measures
+}
+
+// signed reads the number at b[i:]. It returns the position after it, or -1 if there is none,
+// and whether it had HAProxy's "+".
+func signed(b []byte, i int) (n int64, next int, plus bool) {
+	if i >= len(b) {
+		return 0, -1, false
+	}
+	sign := b[i]
+	if sign == '-' || sign == '+' {
+		i++
+	}
+	start := i
+	for ; i < len(b) && isDigit(b[i]); i++ {
+		n = n*10 + int64(b[i]-'0')
+	}
+	if i == start || i-start > 15 {
+		return 0, -1, false
+	}
+	if sign == '-' {
+		n = -n
+	}
+	return n, i, sign == '+'
+}
+
+// series reads up to five numbers joined by slashes. It returns how many, the position after
+// the space that follows them, and whether the last had a "+".
+func series(b []byte, i int, into *[5]int64) (count, next int, plus bool) {
+	for count < len(into) {
+		if into[count], i, plus = signed(b, i); i < 0 {
+			break
+		}
+		count++
+		if i == len(b) || b[i] <= ' ' {
+			return count, i + 1, plus
+		}
+		if b[i] != '/' {
+			break
+		}
+		i++
+	}
+	return 0, 0, false
+}
+
+// pastSpace is the position after the next space, or one past the end.
+func pastSpace(b []byte, i int) int {
+	for i < len(b) && b[i] != ' ' {
+		i++
+	}
+	return i + 1
+}
+
+// parseHead reads "client [accept date] ", and returns the position after it, or 0.
+func (t *traffic) parseHead(b []byte) int {
+	const shortDate, usualDate = len("02/Jan/2006:15:04:05"), len("02/Jan/2006:15:04:05.000")
+	space := bytes.IndexByte(b, ' ')
+	date := space + 2
+	if space < 1 || len(b) < date+usualDate+2 || b[space+1] != '[' || b[date+2] != '/' || b[date+6] != '/' {
+		return 0
+	}
+	size := usualDate
+	if b[date+size] != ']' {
+		if size = bytes.IndexByte(b[date:], ']'); size < shortDate {
+			return 0
+		}
+	}
+	t.client, t.accepted = b[:space], b[date:date+size]
+	return date + size + 2
+}
+
+// parse reads a line in either default format. What follows the termination state may be cut off.
+func (t *traffic) parse(b []byte) bool {
+	start := t.parseHead(b)
+	if start == 0 {
+		return false
+	}
+	i := pastSpace(b, pastSpace(b, start))
+	if i >= len(b) {
+		return false
+	}
+	t.path = b[start : i-1]
+
+	var n [5]int64
+	count, i, _ := series(b, i, &n)
+	switch count {
+	case 3:
+		t.queued, t.connect, t.total = n[0], n[1], n[2]
+	case 5:
+		t.http, t.queued, t.connect, t.total = true, n[1], n[2], n[4]
+		if t.status, i, _ = signed(b, i); i < 0 {
+			return false
+		}
+		i++
+	default:
+		return false
+	}
+	var early bool
+	if t.bytes, i, early = signed(b, i); i < 0 {
+		return false
+	}
+	t.silent = t.bytes == 0 && !early
+	if i++; t.http {
+		i = pastSpace(b, pastSpace(b, i)) // the captured cookies
+	}
+	if i+2 > len(b) || !isEndState(b[i], b[i+1]) {
+		return false
+	}
+	t.end = [2]byte{b[i], b[i+1]}
+	if count, _, moved := series(b, pastSpace(b, i), &n); count == 5 {
+		t.process, t.frontend, t.server, t.retries, t.redispatched = n[0], n[1], n[3], n[4], moved
+	}
+	return true
+}
+
+// isEndState reports whether two letters are a cause and a phase of HAProxy's termination state.
+func isEndState(cause, phase byte) bool {
+	switch cause {
+	case '-', 'C', 'S', 'P', 'L', 'R', 'I', 'D', 'U', 'K', 'c', 's':
+		switch phase {
+		case '-', 'R', 'Q', 'C', 'H', 'D', 'L', 'T':
+			return true
+		}
+	}
+	return false
+}
+
+// statusClass is the status by which flows are told apart.
+func (t *traffic) statusClass() int {
+	switch {
+	case t.status < 100 || t.status > 999:
+		return 0
+	case t.status < 400:
+		return 200
+	}
+	return int(t.status)
+}
+
+// ended is when the connection ended by its accept date, or 0.
+func (t *traffic) ended(c *clock) instant {
+	const longest = 10 * 365 * 24 * 3600 * 1000
+	accepted := c.acceptTime(t.accepted)
+	if accepted == 0 {
+		return 0
+	}
+	return accepted + instant(min(max(t.total, 0), longest))*instant(time.Millisecond)
+}
+
+func (r *reader) addTraffic(t *traffic, e *envelope) {
+	// The shift changes only with summer time, so the accept date of most lines need not be read.
+	if e.at == 0 || r.flows.seen%256 == 0 {
+		if ended := t.ended(&r.clock); ended != 0 && e.at != 0 {
+			r.clock.learnShift(ended, e.at)
+		} else if ended != 0 {
+			r.clock.advance(r.clock.align(ended))
+		}
+	}
+	r.lastFlow, r.lastEvent = nil, nil
+	r.life.sawTraffic()
+	if at := r.clock.current; !r.clock.tooOld(at) {
+		r.end = max(r.end, at)
+		r.lastFlow = r.flows.add(t, e, at, r.number)
+	}
+}
