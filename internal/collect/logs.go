@@ -80,7 +80,7 @@ func (s subject) containerLogs() []string {
 
 // withRotation returns a log after its latest rotation, such as NAME.1 or NAME-20260131.gz.
 func withRotation(file string) []string {
-	rotations, _ := filepath.Glob(file + "[.-][0-9]*")
+	rotations, _ := filepath.Glob(file + `[.\-][0-9]*`)
 	files := []string{file}
 	var latest time.Time
 	for _, rotation := range rotations {

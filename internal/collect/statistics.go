@@ -41,7 +41,7 @@ func (s subject) statistics(ctx context.Context) []evidence.Item {
 	}
 	var tried attempts
 	for _, admin := range s.config.Global.Sockets {
-		socket, err := s.Reach(s.config, admin.Address)
+		socket, err := s.Reach(admin.Address)
 		if err == nil {
 			var items []evidence.Item
 			if items, err = s.askWorker(ctx, socket); err == nil {
@@ -122,7 +122,7 @@ func (s subject) fetch(ctx context.Context, page host.Page) (string, error) {
 	if page.Bind.Address.Path != "" {
 		return "", errors.New("it is not on a TCP port, so who listens there cannot be told")
 	}
-	socket, err := s.Reach(s.config, page.Bind.Address)
+	socket, err := s.Reach(page.Bind.Address)
 	if err != nil {
 		return "", err
 	}

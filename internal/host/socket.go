@@ -106,12 +106,12 @@ func (in Instance) ReachMaster() (Socket, error) {
 	if in.MasterSocket == "" || len(cfg.Global.Sockets) == 0 {
 		return Socket{}, errors.New("HAProxy has no master socket")
 	}
-	return in.Reach(Config{Config: cfg}, cfg.Global.Sockets[0].Address)
+	return in.Reach(cfg.Global.Sockets[0].Address)
 }
 
-// Reach turns the address of a stats socket or a bind line into a Socket. It gives a TCP address
+// Reach turns the address of a stats socket or a TCP bind line into a Socket. It gives a TCP address
 // only if this instance, and nothing else, listens there, so that no command or password goes astray.
-func (in Instance) Reach(cfg Config, address config.Address) (Socket, error) {
+func (in Instance) Reach(address config.Address) (Socket, error) {
 	family, name, prefixed := strings.Cut(address.Path, "@")
 	switch {
 	case address.Unknown:
@@ -126,22 +126,8 @@ func (in Instance) Reach(cfg Config, address config.Address) (Socket, error) {
 	case prefixed && !strings.Contains(family, "/"):
 		return Socket{}, fmt.Errorf("an address of the kind %s@ cannot be connected to", family)
 	}
-	file, err := in.HostPath(cfg.unixPrefix() + address.Path)
+	file, err := in.HostPath(address.Path)
 	return Socket{Network: "unix", Address: file}, err
-}
-
-func (c Config) unixPrefix() string {
-	prefix := ""
-	for _, section := range c.Sections {
-		for _, line := range section.Lines {
-			for i := 1; section.Kind == "global" && line.Is("unix-bind") && i < len(line.Words); i += 2 {
-				if line.Word(i) == "prefix" {
-					prefix = line.Word(i + 1)
-				}
-			}
-		}
-	}
-	return prefix
 }
 
 func (in Instance) reachTCP(address config.Address) (Socket, error) {

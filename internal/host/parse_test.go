@@ -1,0 +1,152 @@
+package host
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestParseArgs(t *testing.T) {
+	for args, want := range map[string]commandLine{
+		"-sf 7 8 -x sockpair@4 -Ws -f a -p -f -S /m,mode,600 -f b": {
+			configs: []string{"a", "b"}, masterSocket: "/m", masterWorker: true, takesOver: true, replaces: []int{7, 8}, checkFlags: []string{"-W"}},
+		"-C /etc -dr -L peer -db -f a -- b -c": {configs: []string{"a", "b", "-c"}, dir: "/etc", checkFlags: []string{"-dr", "-L", "peer"}},
+		"-c -q -f a":                           {configs: []string{"a"}, oneShot: true},
+		"-D -f":                                {},
+	} {
+		if got := parseArgs(strings.Fields(args)); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s: got %+v", args, got)
+		}
+	}
+}
+
+func TestIsHAProxy(t *testing.T) {
+	for name, want := range map[string]bool{
+		"/usr/sbin/haproxy": true, "haproxy18": true, "haproxy-2.8.1": true, "hapee-lb": true,
+		"haproxy_exporter": false, "haproxy-ingress": false, "haproxy.cfg": false, "": false,
+	} {
+		if isHAProxy(name) != want {
+			t.Errorf("%q should give %v", name, want)
+		}
+	}
+}
+
+// HAProxy 2.5 dropped nbproc, so its process trees are written out here.
+func TestGroup(t *testing.T) {
+	proc := func(pid, parent int, args string) process {
+		words := strings.Fields(args)
+		return process{Process: Process{PID: pid, InnerPID: pid}, parent: parent, ticks: uint64(pid), args: words, commandLine: parseArgs(words)}
+	}
+	for want, all := range map[string][]process{
+		"10: [10 11] []":             {proc(10, 1, "-D -f /a"), proc(11, 1, "-D -f /a")},
+		"500: [500 501] [10 11]":     {proc(10, 1, "-f /a"), proc(11, 1, "-f /a"), proc(500, 1, "-f /a -sf 10 11"), proc(501, 1, "-f /a -sf 10 11")},
+		"900: [900] [10]":            {proc(10, 1, "-f /a"), proc(900, 1, "-f /a -sf 500")},
+		"10: [10] []; 500: [500] []": {proc(10, 1, "-f /a"), proc(500, 1, "-f /a")},
+		"10: [10] []; 11: [11] []":   {proc(10, 1, "-f /a"), proc(11, 1, "-f /b -sf 5")},
+		"10: [20 21] [11 12]":        {proc(10, 1, "-sf 20 21 -f /a"), proc(11, 10, "-f /a"), proc(12, 10, "-f /a"), proc(20, 10, "-sf 11 12 -f /a"), proc(21, 10, "-sf 11 12 -f /a")},
+		"500: [501] [10 11]":         {proc(10, 1, "-W -f /a"), proc(11, 10, "-W -f /a"), proc(500, 1, "-W -f /a -sf 10"), proc(501, 500, "-W -f /a -sf 10")},
+		"10: [11] []; 500: [501] []": {proc(10, 1, "-W -f /a"), proc(11, 10, "-W -f /a"), proc(500, 1, "-sf 501 -W -f /a"), proc(501, 500, "-W -f /a")},
+		"10: [] []":                  {proc(10, 1, "-W -f /a")},
+		"10: [11] []; 12: [12] []":   {proc(10, 1, "-W -f /a"), proc(11, 10, "-W -f /a"), proc(12, 10, "-f /program")},
+	} {
+		pids := func(processes []Process) (all []int) {
+			for _, p := range processes {
+				all = append(all, p.PID)
+			}
+			return all
+		}
+		var got []string
+		for _, f := range group(all) {
+			in := f.instance()
+			got = append(got, fmt.Sprintf("%d: %v %v", in.PID, pids(in.Workers), pids(in.OldWorkers)))
+		}
+		if strings.Join(got, "; ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestParseCgroups(t *testing.T) {
+	id := strings.Repeat("0f", 32)
+	for text, want := range map[string][2]string{
+		"0::/system.slice/haproxy.service\n":                                    {"haproxy.service", ""},
+		"3:cpu:/\n1:name=systemd:/system.slice/system-lb.slice/lb@a.service\n":  {"lb@a.service", ""},
+		"0::/user.slice/user@1000.service/app.slice/haproxy.service\n":          {},
+		"0::/kubepods.slice/cri-containerd-" + id + ".scope\n":                  {"", id},
+		"0::/system.slice/docker-" + id + ".scope/system.slice/haproxy.service": {"", id},
+	} {
+		if unit, container := parseCgroups(text); [2]string{unit, container} != want {
+			t.Errorf("%q: unit %q, container %q", text, unit, container)
+		}
+	}
+}
+
+func TestServiceCommand(t *testing.T) {
+	s := parseService(`[Unit]
+Environment=C=ignored
+[Service]
+Environment=DROPPED=1
+Environment=
+Environment="A=one two" B='/x y'
+ExecStart=/old
+[Service]
+ExecStart=
+ExecStart=-@/usr/sbin/haproxy name $A \
+# a remark
+   -f ${B}/z $C $DROPPED $D
+`)
+	env := newEnvironment(append(s.environment, parseEnvironmentFile("#C=1\n D = \"-f 'p q'\"\nexport C=2\n")...))
+	if got, want := s.command(env), []string{"/usr/sbin/haproxy", "one", "two", "-f", "/x y/z", "-f", "p q"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestOldestFirst(t *testing.T) {
+	if got := string(oldestFirst([]byte("3\n2\n   more\n1\ncut"))); got != "1\n2\n   more\n3\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestEnvironmentCannotBePrinted(t *testing.T) {
+	in := Instance{Env: newEnvironment([]string{"A=first", "A=hunter2"})}
+	encoded, err := json.Marshal(in)
+	if text := fmt.Sprintf("%v %+v %#v %s %v", in, &in, in, encoded, err); strings.Contains(text, "hunter2") || err != nil {
+		t.Error(text)
+	}
+	if value, _ := in.Env.Lookup("A"); value != "hunter2" {
+		t.Errorf("A is %q", value)
+	}
+}
+
+func FuzzParsers(f *testing.F) {
+	f.Add("-f a -sf 1 -- b")
+	f.Add("[Service]\nEnvironment=\"A=b c\"\nExecStart=@/x y $A ${A}\\\n z")
+	f.Add("0: 0100007F:1F90 00000000:0000 0A 00000000:00000003 00:00000000 00000000 0 0 77")
+	f.Add("36 35 98:0 /a//deleted /b\\040c rw\n0::/system.slice/a.service\nUid: 1 2\nGid: 3\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		args := strings.Fields(text)
+		for _, file := range parseArgs(args).configs {
+			if !slices.Contains(args, file) {
+				t.Errorf("the file %q was made up", file)
+			}
+		}
+		s := parseService(text)
+		s.command(newEnvironment(append(s.environment, parseEnvironmentFile(text)...)))
+		if l, _, ok := parseListener(text); ok && (!l.Address.IsValid() || l.Waiting < 0) {
+			t.Errorf("listener %+v", l)
+		}
+		table := parseMounts(text)
+		for _, m := range table {
+			table.translate(m, m.point)
+		}
+		parseCgroups(text)
+		namedFiles(text)
+		new(process).readStatus(text)
+		if got, want := len(oldestFirst([]byte(text))), strings.LastIndexByte(text, '\n')+1; got != want {
+			t.Errorf("%d bytes of the journal became %d", want, got)
+		}
+	})
+}
