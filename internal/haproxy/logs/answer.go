@@ -65,7 +65,7 @@ func (a *answer) infer(code int) {
 
 func (r *reader) readAnswer(m *message) bool {
 	c := r.session.command
-	if c != nil && c.relays() {
+	if c != nil && c.relays() && !c.doubtful {
 		return false
 	}
 	text := strings.TrimPrefix(m.text, "< ")
@@ -81,7 +81,8 @@ func (r *reader) readAnswer(m *message) bool {
 		if c != nil {
 			c.failed = true
 		}
-	case strings.HasPrefix(text, "HTTP/") && statusCode(upTo(after(text, " "), " ")) >= 200 && len(text) < 48:
+	// HAProxy's error pages, kept beside its config, differ from a pasted answer only by their name.
+	case isStatusLine(text) && !strings.HasSuffix(r.name, ".http"):
 		a := r.openAnswer(m, partStatus)
 		a.Code, a.parts = leadingNumber(after(text, " ")), a.parts|partStatus
 	case strings.HasPrefix(text, "curl: (22) "):
@@ -107,6 +108,11 @@ func (r *reader) bodyImplies(m *message, code int) {
 	a := r.openAnswer(m, partBody)
 	a.infer(code)
 	a.parts |= partBody
+}
+
+func isStatusLine(text string) bool {
+	code, reason, _ := strings.Cut(after(text, " "), " ")
+	return strings.HasPrefix(text, "HTTP/") && statusCode(code) >= 200 && len(reason) < 32 && !strings.ContainsAny(reason, "\\\"`',;0123456789")
 }
 
 func statusCode(word string) int {

@@ -2,9 +2,10 @@ package logs
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
+
+	"fairway/internal/redact"
 )
 
 const (
@@ -150,9 +151,10 @@ func (s *eventStore) makeRoom() {
 
 func (s *eventStore) finish(settle func(*Stamp) bool) []Event {
 	var events []Event
-	for run := range maps.Values(s.runs) {
+	for _, run := range s.runs {
 		for _, e := range run {
 			if !e.withdrawn && settle(&e.Stamp) {
+				e.Cite.Text, e.Command, e.Detail = redact.Line(e.Cite.Text), redact.Line(e.Command), redact.Line(e.Detail)
 				events = append(events, e.Event)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/redact"
 	"fairway/internal/source"
 )
 
@@ -191,7 +192,7 @@ func (s *flowStore) finish(r *reader) []Flow {
 }
 
 func (r *reader) connection(s *sample) (c Connection, wanted bool) {
-	text := strings.TrimSpace(strings.ToValidUTF8(string(s.text[:s.textSize]), ""))
+	text := redact.Line(strings.ToValidUTF8(string(s.text[:s.textSize]), ""))
 	c = Connection{
 		Stamp: r.clock.stamp(s.at, s.line), Cite: source.Cite{File: r.name, Line: s.line, Text: text},
 		Client: string(s.text[s.textSize:]), PID: s.pid, Bytes: s.bytes, Retries: int(s.retries),

@@ -80,6 +80,11 @@ func (r *reader) peelJSON(e *envelope) (peeled, whole bool) {
 		if text[len(text)-1] != '"' || json.Unmarshal(text, &inner) != nil {
 			return false, true
 		}
+		// Source code has such lines too, so the string must start as a log line does.
+		_, level := splitLevel(inner)
+		if !level && !new(traffic).parse([]byte(inner)) {
+			return false, true
+		}
 		e.text = []byte(inner)
 		return true, true
 	}

@@ -67,7 +67,7 @@ func (l *lifecycle) begin(p phase) {
 
 // doubt withdraws a Loaded that rests only on uncertain signs from just before e.
 func (l *lifecycle) doubt(e *Event) {
-	if l.loaded != nil && l.signs&certainSigns == 0 && l.signs&signUnitActive == 0 && within(&l.loaded.Event, e, episodeGap) {
+	if l.loaded != nil && l.signs&certainSigns == 0 && within(&l.loaded.Event, e, episodeGap) {
 		l.loaded.withdrawn = true
 		if l.phase = phaseStarting; l.reload != nil {
 			l.phase = phaseReloading
@@ -123,7 +123,7 @@ func (r *reader) readProcessMessage(m *message) bool {
 	case startsWithAny(text, "Reloading HAProxy", "Reexecuting Master process"):
 		r.reloading(m)
 	case startsWithAny(text, "Failed to load worker", "Master failed to load new configuration"):
-		r.loadFailed(m, text, "")
+		r.loadFailed(m, text, reloadFault(r.life.phase == phaseReloading))
 	case strings.HasPrefix(text, "Former worker "):
 		e := m.event(WorkerExited)
 		if e.PID = leadingNumber(after(text, "worker ")); e.PID == 0 {
@@ -160,13 +160,9 @@ func (r *reader) loaded(m *message, s sign, pid int) {
 	if w := l.worker; w != nil && s == signSuccess {
 		e.PID, e.Stamp = w.PID, w.Stamp
 	}
-	// The worker may log its first checks before the master announces it.
-	for _, earlier := range r.events.recent[max(0, len(r.events.recent)-32):] {
-		if pid != 0 && earlier.PID == pid && isStateChange(earlier.Kind) && !e.Undated && !earlier.Undated &&
-			within(&earlier.Event, &e, copyGap) && !r.announcedSince(earlier) {
-			e.Stamp = Stamp{earlier.Stamp.Time, earlier.Stamp.Seq - 1}
-			break
-		}
+	r.precedeWorker(&e)
+	if r.status.active != nil && within(&r.status.active.Event, &e, episodeGap) {
+		r.status.active.withdrawn = true
 	}
 	reload := l.reload
 	l.begin(phaseRunning)
@@ -176,12 +172,21 @@ func (r *reader) loaded(m *message, s sign, pid int) {
 	}
 }
 
-// announcedSince reports whether HAProxy stopped or loaded after an event. In a container the
-// next worker may well have the same pid.
-func (r *reader) announcedSince(e *entry) bool {
-	return slices.ContainsFunc(r.events.recent, func(later *entry) bool {
-		return later.Stamp.Seq > e.Stamp.Seq && (later.Kind == Stopped || later.Kind == Loaded)
-	})
+// precedeWorker moves a Loaded before the first checks of its worker, which may be logged sooner.
+func (r *reader) precedeWorker(e *Event) {
+	stamp := e.Stamp
+	for _, earlier := range slices.Backward(r.events.recent) {
+		if e.PID == 0 || earlier.Kind == Stopped || earlier.Kind == Reloading {
+			break
+		}
+		if earlier.Kind == Loaded && earlier.PID == e.PID {
+			return // in a container, the previous worker may have had the same pid
+		}
+		if earlier.PID == e.PID && isStateChange(earlier.Kind) && within(&earlier.Event, e, copyGap) && e.Cite.Line-earlier.Cite.Line <= 16 {
+			stamp = Stamp{earlier.Stamp.Time, earlier.Stamp.Seq - 1}
+		}
+	}
+	e.Stamp = stamp
 }
 
 func (r *reader) reloading(m *message) {
@@ -221,6 +226,10 @@ func (r *reader) loadFailed(m *message, detail string, fault Fault) {
 		}
 	}
 	l.failures = append(l.failures[max(0, len(l.failures)-3):], r.addOnce(m, e))
+	// After the last word on a reload, a further failure is that of another attempt.
+	if fault == ReloadFailed {
+		l.phase, l.reload = phaseRunning, nil
+	}
 }
 
 func (r *reader) stopped(m *message, detail string) {

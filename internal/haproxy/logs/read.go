@@ -55,8 +55,7 @@ type reader struct {
 	// lastFlow or lastEvent is what the previous message gave, for syslog's "last message repeated".
 	lastFlow  *flow
 	lastEvent *entry
-	// statusUnit is the line that last opened "systemctl status" for HAProxy, or 0.
-	statusUnit int
+	status    unitStatus
 }
 
 // message is a line that is not plain traffic, without its prefix.

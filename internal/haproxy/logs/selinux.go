@@ -1,8 +1,6 @@
 package logs
 
-import (
-	"strings"
-)
+import "strings"
 
 // readSELinux reads denials from the audit log, the kernel and setroubleshoot.
 func (r *reader) readSELinux(m *message) bool {

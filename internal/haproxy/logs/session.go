@@ -5,10 +5,15 @@ import (
 	"time"
 )
 
+// maxOutput is how many lines after a prompt count as recognised for being its output.
+const maxOutput = 200
+
 // session follows a pasted terminal session.
 type session struct {
 	command *command
 	answer  *answer
+	// prompt is the line of the command.
+	prompt int
 }
 
 // haproxyCommand is the command being run, if it is HAProxy's own, as for haproxy -c.
@@ -32,8 +37,20 @@ func (r *reader) readSession(m *message) bool {
 			r.session.command = parseCommand(strings.TrimSpace(strings.TrimSuffix(c.line, `\`))+" "+m.text, c.doubtful)
 			return r.inOutput(m)
 		}
+		if c != nil && c.isClient() && r.readTiming(m) {
+			return true
+		}
+		// A health URL's "ok" has no newline, so the next prompt follows it on the same line.
+		if rest, ok := strings.CutPrefix(m.text, "ok"); ok && c != nil && isHealthPath(c.path) && !c.failed && r.session.answer == nil {
+			if _, doubtful, prompt := cutPrompt(rest); prompt && !doubtful {
+				m.text, m.cite.Text = "ok", "ok"
+				r.readSession(m)
+				m.text = rest
+			}
+		}
 		if line, doubtful, ok := cutPrompt(m.text); ok {
 			r.endCommand()
+			r.session.prompt = r.number
 			r.session.command = parseCommand(line, doubtful)
 			return r.inOutput(m)
 		}
@@ -45,9 +62,6 @@ func (r *reader) readSession(m *message) bool {
 			r.noteResult(m)
 			return true
 		}
-		if c != nil && c.isClient() && r.readTiming(m) {
-			return true
-		}
 	}
 	if c == nil || !c.isClient() {
 		return false
@@ -56,13 +70,15 @@ func (r *reader) readSession(m *message) bool {
 		return true
 	}
 	r.noteResult(m)
-	return false
+	// What a pod prints is no evidence about the API server, unless it is in a known log format.
+	return c.relays() && !c.doubtful && !m.framed && !m.dated
 }
 
 // inOutput reports whether a line belongs to a client's command, after a real prompt.
 func (r *reader) inOutput(m *message) bool {
 	c := r.session.command
-	return c != nil && !m.framed && (c.isClient() || c.tool == "haproxy") && (!c.doubtful || c.result != nil)
+	return c != nil && !m.framed && (c.isClient() || c.tool == "haproxy") && (!c.doubtful || c.result != nil) &&
+		r.number-r.session.prompt <= maxOutput
 }
 
 func (r *reader) noteResult(m *message) {
@@ -75,6 +91,10 @@ func (r *reader) noteResult(m *message) {
 func (r *reader) readCommandError(m *message) bool {
 	c, text := r.session.command, m.text
 	own := isToolError(text) || startsWithAny(text, "error: ", "Error: ", "memcache.go")
+	if c.relays() {
+		own = isToolError(text) && !strings.HasPrefix(text, "curl: ") || strings.HasPrefix(text, "memcache.go") ||
+			strings.HasPrefix(text, "error: ") && containsAny(text, "stream", "websocket", "/api/v1/", ":6443")
+	}
 	if !own && (c.relays() || c.doubtful && !m.framed || c.tool == "kubectl" && !m.framed) {
 		return false
 	}
@@ -104,6 +124,9 @@ func (r *reader) readCommandError(m *message) bool {
 
 // readTiming reads what the shell, or a note, says of how a command ended.
 func (r *reader) readTiming(m *message) bool {
+	if len(m.text) > maxDetail {
+		return false
+	}
 	c, words := r.session.command, strings.Fields(m.text)
 	var took time.Duration
 	switch n := len(words); {

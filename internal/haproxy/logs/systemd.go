@@ -84,18 +84,26 @@ func (r *reader) readUnitResult(m *message, result string) {
 	}
 }
 
+// unitStatus follows the output of "systemctl status" for HAProxy.
+type unitStatus struct {
+	// line is where it began, or 0.
+	line int
+	// active is the start that its head tells of. The journal lines below may tell it better.
+	active *entry
+}
+
 // readStatus reads the head of "systemctl status".
 func (r *reader) readStatus(m *message) bool {
 	if m.program != "" {
 		return false
 	}
 	if unit, _, ok := strings.Cut(strings.TrimLeft(m.text, "●×○↻*x "), " - "); ok && strings.HasSuffix(unit, ".service") && !strings.Contains(unit, " ") {
-		if r.statusUnit = 0; isUnit(unit) {
-			r.statusUnit = r.number
+		if r.status.line = 0; isUnit(unit) {
+			r.status.line = r.number
 		}
-		return r.statusUnit != 0
+		return r.status.line != 0
 	}
-	if r.statusUnit == 0 || r.number-r.statusUnit > 24 {
+	if r.status.line == 0 || r.number-r.status.line > 24 {
 		return false
 	}
 	state, ok := strings.CutPrefix(m.text, "Active: ")
@@ -110,6 +118,7 @@ func (r *reader) readStatus(m *message) bool {
 	switch {
 	case strings.HasPrefix(state, "active (running)"):
 		r.loaded(m, signUnitActive, 0)
+		r.status.active, r.life.loaded = r.life.loaded, nil
 	case containsAny(state, "Result: exit-code", "Result: start-limit"):
 		r.loadFailed(m, m.text, "")
 	case startsWithAny(state, "inactive", "failed"):

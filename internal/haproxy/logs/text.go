@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"fairway/internal/redact"
 )
 
 func isDigit(c byte) bool { return c-'0' <= 9 }
@@ -81,6 +83,10 @@ func lowerASCII(s string) string {
 // because errors put their cause last.
 func clip(s string, limit int) string {
 	if len(s) <= limit {
+		return strings.Clone(s)
+	}
+	// A secret that is cut in two can no longer be told by its shape.
+	if s = redact.Line(s); len(s) <= limit {
 		return strings.Clone(s)
 	}
 	head, tail := limit/2, len(s)-limit/2

@@ -158,7 +158,7 @@ type Event struct {
 	Kind  Kind
 	Fault Fault
 	Stamp Stamp
-	// Cite's text is the message without its syslog, journal or container prefix.
+	// Cite's text is the message without its syslog, journal or container prefix. Secrets are masked.
 	Cite source.Cite
 	// Retyped marks a line that was recognised by its key phrases and not by its exact format.
 	Retyped bool
