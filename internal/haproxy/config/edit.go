@@ -39,8 +39,14 @@ func InsertBefore(line *syntax.Line, lines ...string) []source.Edit {
 	if line == nil {
 		return nil
 	}
-	newline := line.Span.File.Newline()
-	return Replace(line.Span.Before(), line.Indent()+strings.Join(lines, newline+line.Indent())+newline)
+	text := ""
+	for _, l := range lines {
+		if l != "" {
+			text += line.Indent() + l
+		}
+		text += line.Span.File.Newline()
+	}
+	return Replace(line.Span.Before(), text)
 }
 
 func insertAfter(line *syntax.Line, indent string, lines []string) []source.Edit {
@@ -74,7 +80,7 @@ func (s *Section) bodyIndent() string {
 }
 
 // Add puts directives after the section's settings, above its servers and routes, and outside
-// any conditional block.
+// any block that may be dropped.
 func (s *Section) Add(directives ...string) []source.Edit {
 	if s == nil || s.At().IsZero() {
 		return nil
@@ -82,7 +88,7 @@ func (s *Section) Add(directives ...string) []source.Edit {
 	anchor := s.Header
 	for _, line := range s.Lines {
 		last := []string{"server", "default-server", "server-template", "acl", "use_backend", "default_backend"}
-		if slices.Contains(last, line.Word(0)) || line.Undecided && (s.Header == nil || !s.Header.Undecided) {
+		if slices.Contains(last, line.Word(0)) || s.undecided(line) {
 			break
 		}
 		anchor = line
@@ -100,6 +106,10 @@ func (s *Section) Set(directive, value string) []source.Edit {
 	switch {
 	case line == nil:
 		return s.Add(strings.TrimSpace(directive + " " + value))
+	case value == "" && len(line.Words) == len(words):
+		return nil
+	case value == "":
+		return DeleteWords(line.Words[len(words)].Span.To(line.At()))
 	case len(line.Words) == len(words):
 		return AppendWords(line, value)
 	}
@@ -108,7 +118,7 @@ func (s *Section) Set(directive, value string) []source.Edit {
 
 // AddSectionAfter puts a new section below this one.
 func (s *Section) AddSectionAfter(header string, directives []string) []source.Edit {
-	if s.Header == nil || len(s.Lines) == 0 || s.Lines[len(s.Lines)-1].Undecided {
+	if s == nil || s.Header == nil || len(s.Lines) == 0 || s.Lines[len(s.Lines)-1].Undecided {
 		return nil
 	}
 	lines := []string{"", s.Header.Indent() + header}
@@ -129,51 +139,4 @@ func (c *Config) SetGlobal(directive, value string) []source.Edit {
 		return nil
 	}
 	return InsertBefore(c.Sections[0].Header, "global", "    "+directive+" "+value, "")
-}
-
-// AddServerOption gives the servers more options: on the backend's default-server line if it
-// governs just these servers, and else on each server's line.
-func AddServerOption(servers []*Server, words string) []source.Edit {
-	if len(servers) == 0 {
-		return nil
-	}
-	p := servers[0].Proxy
-	if defaults := servers[0].Defaults; len(defaults) > 0 && len(servers) == len(p.Servers) {
-		if line := defaults[len(defaults)-1]; p.Owns(line.At()) {
-			return AppendWords(line, words)
-		}
-	}
-	var edits []source.Edit
-	for _, s := range servers {
-		edits = append(edits, AppendWords(s.Line, words)...)
-	}
-	return edits
-}
-
-// SetServerOption rewrites an option where the backend sets it for each server, and adds it for
-// the others. It leaves defaults sections alone, since other backends inherit those.
-func SetServerOption(servers []*Server, where func(*Server) source.Span, words string) []source.Edit {
-	var edits []source.Edit
-	var lacking []*Server
-	for _, s := range servers {
-		if at := where(s); s.Proxy.Owns(at) {
-			edits = append(edits, Replace(at, words)...)
-		} else {
-			lacking = append(lacking, s)
-		}
-	}
-	return append(edits, AddServerOption(lacking, words)...)
-}
-
-// UnsetServerOption removes a flag from the servers, or negates it where it is inherited.
-func UnsetServerOption(servers []*Server, where func(*Server) source.Span) []source.Edit {
-	var edits []source.Edit
-	for _, s := range servers {
-		if at := where(s); s.Proxy.Owns(at) {
-			edits = append(edits, DeleteWords(at)...)
-		} else if !at.IsZero() {
-			edits = append(edits, AppendWords(s.Line, "no-"+at.Text())...)
-		}
-	}
-	return edits
 }

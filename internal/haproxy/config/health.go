@@ -15,155 +15,109 @@ var otherChecks = []string{"smtpchk", "mysql-check", "pgsql-check", "redis-check
 // checkLines collects the lines that shape a health check, whose order matters.
 type checkLines struct {
 	kind       Setting[CheckKind]
-	httpchk    *syntax.Line
 	overridden source.Span
-	rules      []*syntax.Line
-	// inherited says that all of this came from defaults. The first check line of a section
-	// starts a new rule set, dropping the inherited request and rules.
+	http, tcp  ruleSet
+	// changed says that the section being read has a check line of its own.
+	changed bool
+}
+
+// ruleSet is the rules of one family. A section's first line of that family starts a new set, so
+// that it drops the rules of the defaults, and for HTTP their request too.
+type ruleSet struct {
+	option    *syntax.Line
+	rules     []*syntax.Line
 	inherited bool
 }
 
-func (c *checkLines) own() {
-	if c.inherited {
-		*c = checkLines{kind: c.kind}
+// maxRules bounds the rules that are kept. A check with that many counts as Scripted.
+const maxRules = 64
+
+func (c *checkLines) inherit() {
+	c.changed, c.http.inherited, c.tcp.inherited = false, true, true
+}
+
+func (s *ruleSet) own() {
+	if s.inherited {
+		*s = ruleSet{}
 	}
 }
 
-func (c *checkLines) option(line *syntax.Line, name argument) {
+func (c *checkLines) option(cfg *Config, line *syntax.Line, name argument) {
 	kind := CheckKind(name.word.Text)
 	if kind != HTTPCheck && kind != TCPCheck && kind != SSLHelloCheck && !slices.Contains(otherChecks, string(kind)) {
 		return
 	}
-	c.own()
-	c.kind, c.overridden = settingOf(name, kind), source.Span{}
-	if kind == HTTPCheck {
-		c.httpchk = line
-	} else {
-		c.overridden = c.httpchk.At()
+	// Only a repeat of the defaults' own option tcp-check keeps their rules.
+	if kind == TCPCheck && c.kind.Value != TCPCheck {
+		c.tcp.own()
+	}
+	c.kind, c.overridden, c.changed = settingOf(name, kind), source.Span{}, true
+	switch {
+	case kind == HTTPCheck:
+		if cfg.hasRuleSets() {
+			c.http.own()
+		}
+		c.http.option, c.http.inherited = line, false
+	case !c.http.inherited:
+		c.overridden = c.http.option.At()
 	}
 }
 
-func (c *checkLines) rule(line *syntax.Line) {
-	if slices.Contains([]string{"connect", "send", "send-lf", "send-binary", "send-binary-lf", "expect"}, line.Word(1)) {
-		c.own()
-		c.rules = append(c.rules, line)
+func (c *checkLines) rule(cfg *Config, line *syntax.Line) {
+	set := &c.tcp
+	if line.Is("http-check") {
+		set = &c.http
+	}
+	if line.Word(1) == "disable-on-404" || line.Word(1) == "send-state" {
+		return
+	}
+	c.changed = c.changed || set == &c.http && c.kind.Value == HTTPCheck || set == &c.tcp && c.kind.Value == TCPCheck
+	switch {
+	case set == &c.tcp || cfg.hasRuleSets():
+		set.own()
+	case line.Word(1) == "expect":
+		set.rules = nil
+	}
+	if line.Word(1) != "comment" && len(set.rules) < maxRules {
+		set.rules = append(slices.Clip(set.rules), line)
 	}
 }
 
-func (c *checkLines) health(cfg *Config, p *Proxy) Health {
+// hasRuleSets is false before 2.2, where the request and the one expect rule are inherited apart.
+func (c *Config) hasRuleSets() bool { return !c.version.Before(Version{Major: 2, Minor: 2}) }
+
+func (c *checkLines) health(cfg *Config, section *Section) Health {
 	h := Health{Kind: c.kind, Overridden: c.overridden}
 	if !h.Kind.IsSet() {
 		h.Kind.Value = ConnectCheck
 	}
 	h.Request.Method.Value, h.Request.URI.Value, h.Request.Version.Value = "OPTIONS", "/", "HTTP/1.0"
-	family := "tcp-check"
-	switch h.Kind.Value {
-	case HTTPCheck:
-		family = "http-check"
-		if c.httpchk != nil {
-			h.Request.readOption(c.httpchk)
-		}
-	case TCPCheck:
-	default:
-		return h
+	isHTTP := h.Kind.Value == HTTPCheck
+	switch {
+	case isHTTP:
+		h.Rules = c.http.rules
+	case h.Kind.Value == TCPCheck:
+		h.Rules = c.tcp.rules
 	}
-	sends := 0
-	for _, line := range c.rules {
-		if line.Word(0) != family {
-			continue
-		}
-		h.Rules = append(h.Rules, line)
-		h.Kind.Unknown = h.Kind.Unknown || cfg.directive(p.Section, line, 0).unknown
+	var send *syntax.Line
+	for _, line := range h.Rules {
+		h.Kind.Unknown = h.Kind.Unknown || cfg.directive(section, line, 0).unknown
 		switch {
 		case line.Word(1) == "connect" && h.Connect == nil:
 			h.Connect = readConnect(line)
-		case line.Word(1) == "send" && family == "http-check" && sends == 0:
-			sends++
-			h.Scripted = !h.Request.readSend(cfg, line) || h.Scripted
-		case line.Word(1) == "expect" && family == "http-check":
+		case line.Word(1) == "send" && isHTTP && send == nil:
+			send = line
+		case line.Word(1) == "expect" && isHTTP:
 			h.Expects = append(h.Expects, readExpect(line))
 		default:
 			h.Scripted = true
 		}
 	}
+	h.Scripted = h.Scripted || len(h.Rules) == maxRules
+	if isHTTP {
+		h.readRequest(cfg, c.http.option, send)
+	}
 	return h
-}
-
-func wordSetting(w syntax.Word) Setting[string] {
-	return Setting[string]{Value: w.Text, At: w.Span, Unknown: w.Unknown}
-}
-
-// readOption reads "option httpchk [[METHOD] URI [VERSION [HOST]]]".
-func (r *Request) readOption(line *syntax.Line) {
-	r.Line = line
-	args := line.Words[2:]
-	if len(args) == 1 {
-		r.URI = wordSetting(args[0])
-	}
-	if len(args) >= 2 {
-		r.Method, r.URI = wordSetting(args[0]), wordSetting(args[1])
-	}
-	if len(args) >= 3 {
-		// Before http-check send existed, headers were hidden behind the version.
-		r.Version = wordSetting(args[2])
-		head, body, _ := strings.Cut(r.Version.Value, "\r\n\r\n")
-		lines := strings.Split(head, "\r\n")
-		r.Version.Value, r.Body = lines[0], body
-		for _, header := range lines[1:] {
-			if name, value, found := strings.Cut(header, ":"); found {
-				r.Headers = append(r.Headers, Header{name, strings.TrimSpace(value)})
-			}
-		}
-	}
-	if len(args) >= 4 && r.Header("host") == "" {
-		r.Headers = append(r.Headers, Header{"Host", args[3].Text})
-	}
-}
-
-// readSend reads an http-check send line, and reports whether all of it is fixed text.
-func (r *Request) readSend(cfg *Config, line *syntax.Line) (literal bool) {
-	r.Line, literal = line, true
-	var headers []Header
-	for i := 2; i < len(line.Words); i += 2 {
-		switch value := cfg.option(line, i); line.Word(i) {
-		case "meth":
-			r.Method = value.text()
-		case "uri":
-			r.URI = value.text()
-		case "ver":
-			r.Version = value.text()
-		case "body":
-			r.Body = value.word.Text
-		case "hdr":
-			headers = append(headers, Header{line.Word(i + 1), line.Word(i + 2)})
-			i++
-			literal = literal && i+1 < len(line.Words) && !line.Words[i+1].Unknown && !strings.Contains(line.Word(i+1), "%")
-		case "comment":
-		default:
-			r.URI.Unknown = r.URI.Unknown || line.Word(i) == "uri-lf"
-			literal = false
-		}
-	}
-	if headers != nil {
-		r.Headers = headers
-	}
-	return literal
-}
-
-// Header is the value of the named header, or "".
-func (r Request) Header(name string) string {
-	for _, h := range r.Headers {
-		if strings.EqualFold(h.Name, name) {
-			return h.Value
-		}
-	}
-	return ""
-}
-
-// Path is the URI without its query.
-func (r Request) Path() string {
-	path, _, _ := strings.Cut(r.URI.Value, "?")
-	return path
 }
 
 func readConnect(line *syntax.Line) *ConnectRule {
@@ -211,21 +165,6 @@ func readExpect(line *syntax.Line) Expect {
 		}
 	}
 	return e
-}
-
-// Wire is the request of an HTTP check, byte for byte.
-func (h Health) Wire() []byte {
-	r := h.Request
-	var out strings.Builder
-	out.WriteString(r.Method.Value + " " + r.URI.Value + " " + r.Version.Value + "\r\n")
-	for _, header := range r.Headers {
-		out.WriteString(strings.ToLower(header.Name) + ": " + header.Value + "\r\n")
-	}
-	if r.Header("connection") == "" && r.Version.Value != "HTTP/1.0" {
-		out.WriteString("connection: close\r\n")
-	}
-	out.WriteString("content-length: " + strconv.Itoa(len(r.Body)) + "\r\n\r\n" + r.Body)
-	return []byte(out.String())
 }
 
 // Accepts reports whether an HTTP check passes on this answer, and whether that can be told.

@@ -12,7 +12,7 @@ const FragmentName = "(pasted lines)"
 
 // Load works out the effective settings of documents that HAProxy would load in this order.
 func Load(docs []*syntax.Document, env Environment) *Config {
-	cfg := &Config{Documents: docs}
+	cfg := &Config{Documents: docs, version: env.Version}
 	pre := newPreprocessor(cfg, env)
 	for _, doc := range docs {
 		pre.read(doc)
@@ -53,7 +53,7 @@ func (c *Config) parent(s *Section, named map[string]*proxyBuilder, implicit *pr
 	if !ok {
 		return implicit
 	}
-	if parent := named[from.Text]; parent != nil {
+	if parent := named[from.Text]; parent != nil && len(parent.proxy.Inherits) < maxInherited {
 		return parent
 	}
 	s.Opaque = true

@@ -3,18 +3,23 @@ package config
 import (
 	"cmp"
 	"time"
+
+	"fairway/internal/haproxy/syntax"
 )
 
 // Plan joins the server's options with its backend's check rules.
 func (s *Server) Plan() CheckPlan {
 	plan := CheckPlan{
-		Host:       cmp.Or(s.CheckAddr.Value, s.Address.Host),
-		Port:       cmp.Or(s.CheckPort.Value, s.Address.Port),
+		Host:       s.Address.Host,
+		Port:       s.Address.Port,
 		CAFile:     s.CAFile.Value,
 		VerifyHost: s.VerifyHost.Value,
 		Crt:        s.Crt.Value,
 		Deadlines:  s.Deadlines(),
 	}
+	plan.redirect(s.CheckAddr.Value, s.CheckPort.Value)
+	// Whatever asks for the header, the server's own option picks its version.
+	proxyVersion := max(s.SendProxy.Value, 1)
 	rule := s.Proxy.Health.Connect
 	if rule == nil || rule.Default {
 		// A check follows the traffic's transport only while it goes to the same place.
@@ -22,19 +27,25 @@ func (s *Server) Plan() CheckPlan {
 		plan.TLS = s.CheckSSL.Value || follows && s.SSL.Value && !s.CheckSSL.IsSet()
 		plan.SNI, plan.ALPN = s.CheckSNI.Value, s.CheckALPN.Value
 		if s.CheckSendProxy.Value || follows && s.SendProxy.Value > 0 {
-			plan.SendProxy = 1
+			plan.SendProxy = proxyVersion
 		}
 	}
 	if rule != nil {
-		plan.Host, plan.Port = cmp.Or(rule.Addr, plan.Host), cmp.Or(rule.Port, plan.Port)
+		plan.redirect(rule.Addr, rule.Port)
 		plan.SNI, plan.ALPN = cmp.Or(rule.SNI, plan.SNI), cmp.Or(rule.ALPN, plan.ALPN)
 		plan.TLS = plan.TLS || rule.SSL
 		if rule.SendProxy {
-			plan.SendProxy = 1
+			plan.SendProxy = proxyVersion
 		}
 	}
 	plan.Verify = plan.TLS && s.Verify.Value != "none"
 	return plan
+}
+
+// redirect applies an addr option, which may have a port of its own, and a port option.
+func (p *CheckPlan) redirect(addr string, port int) {
+	to := parseAddress(syntax.Word{}, addr)
+	p.Host, p.Port = cmp.Or(to.Host, p.Host), cmp.Or(port, to.Port, p.Port)
 }
 
 // Deadlines works out the limits on the server's check.

@@ -29,6 +29,9 @@ type Value struct {
 // maxValue bounds what setenv may build, since each line can double a value.
 const maxValue = 4096
 
+// maxExpanded bounds the text that variables may add in all. Later ones count as unseen.
+const maxExpanded = 4 << 20
+
 // preprocessor expands variables, decides .if blocks and sorts lines into sections.
 type preprocessor struct {
 	cfg     *Config
@@ -37,6 +40,7 @@ type preprocessor struct {
 	blocks  []block
 	// templateDepth counts the template conditions and loops that are open.
 	templateDepth int
+	expanded      int
 }
 
 // block is an open .if. Its branch and the blocks around it decide whether lines are in force.
@@ -207,8 +211,8 @@ func (p *preprocessor) expand(line *syntax.Line) *syntax.Line {
 		done, split, unknown := 0, false, w.Templated
 		for _, v := range w.Variables {
 			value, known := p.lookup(v, line)
-			if !known {
-				value, unknown = w.Text[v.Start:v.End], true
+			if p.expanded += len(value); !known || p.expanded > maxExpanded {
+				value, known, unknown = w.Text[v.Start:v.End], false, true
 			}
 			text.WriteString(w.Text[done:v.Start] + value)
 			done, split = v.End, split || v.Split && known

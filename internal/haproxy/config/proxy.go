@@ -18,11 +18,19 @@ type proxyBuilder struct {
 	acls           map[string][]ACL
 }
 
+// maxInherited bounds a chain of defaults sections, and each list that a proxy copies from them.
+const maxInherited = 64
+
+func lastInherited[T *syntax.Line | syntax.Word](list []T) []T {
+	return slices.Clip(list[max(0, len(list)-maxInherited):])
+}
+
 func newProxyBuilder(cfg *Config) *proxyBuilder {
 	b := &proxyBuilder{cfg: cfg, serverDefaults: builtinServerOptions()}
 	b.proxy.Mode.Value = "tcp"
 	b.proxy.Retries.Value = 3
 	b.proxy.Balance.Value = "roundrobin"
+	b.proxy.Health = b.checks.health(cfg, nil)
 	return b
 }
 
@@ -47,9 +55,9 @@ func (b *proxyBuilder) derive(section *Section) *proxyBuilder {
 	p.IsFrontend = section.Kind == "frontend" || section.Kind == "listen"
 	p.IsBackend = section.Kind == "backend" || section.Kind == "listen"
 	p.ACLs, p.Binds, p.Routes, p.Servers = nil, nil, nil, nil
-	p.Stats.Auth = slices.Clip(p.Stats.Auth)
-	next.defaultLines = slices.Clip(next.defaultLines)
-	next.checks.inherited = true
+	p.Stats.Auth = lastInherited(p.Stats.Auth)
+	next.defaultLines = lastInherited(next.defaultLines)
+	next.checks.inherit()
 	next.acls = map[string][]ACL{}
 	if h := section.Header; p.IsFrontend && len(h.Words) == 3 && strings.Contains(h.Word(2), ":") {
 		next.bind(h, 2)
@@ -57,12 +65,14 @@ func (b *proxyBuilder) derive(section *Section) *proxyBuilder {
 	for _, line := range section.Lines {
 		next.apply(line)
 	}
+	if next.checks.changed {
+		p.Health = next.checks.health(b.cfg, section)
+	}
 	return &next
 }
 
 func (b *proxyBuilder) finish() *Proxy {
 	p := &b.proxy
-	p.Health = b.checks.health(b.cfg, p)
 	for _, s := range p.Servers {
 		s.applyGlobal(b.cfg.Global)
 	}
@@ -97,13 +107,13 @@ func (b *proxyBuilder) apply(line *syntax.Line) {
 		if line.Word(1) == "redispatch" {
 			p.Redispatch = settingOf(arg(1), line.Word(2) != "0")
 		}
-		b.checks.option(line, arg(1))
+		b.checks.option(b.cfg, line, arg(1))
 	case "no":
 		if line.Is("no", "option", "redispatch") {
 			p.Redispatch = settingOf(arg(0), false)
 		}
 	case "http-check", "tcp-check":
-		b.checks.rule(line)
+		b.checks.rule(b.cfg, line)
 	case "tcp-request":
 		if line.Word(1) == "inspect-delay" {
 			p.InspectDelay = arg(2).duration()

@@ -13,6 +13,9 @@ import (
 // MaxTemplateSlots is how many slots of one server-template are modelled. The rest are alike.
 const MaxTemplateSlots = 64
 
+// maxSlotsInAll is the number of slots after which each further server-template has just one.
+const maxSlotsInAll = 1 << 16
+
 // valuedOptions take one argument, which must not be read as an option of its own.
 var valuedOptions = strings.Fields(`addr agent-addr agent-inter agent-port agent-send alpn ca-file cc
 	check-alpn check-pool-conn-name check-proto check-sni ciphers ciphersuites client-sigalgs cookie
@@ -163,7 +166,9 @@ func (b *proxyBuilder) serverTemplate(line *syntax.Line) {
 	}
 	first, _ := strconv.Atoi(from)
 	last, _ := strconv.Atoi(to)
-	for n := range min(max(last-first+1, 1), MaxTemplateSlots) {
+	slots := max(min(last-first+1, MaxTemplateSlots, maxSlotsInAll-b.cfg.slots), 1)
+	b.cfg.slots += slots
+	for n := range slots {
 		slot := template
 		slot.Name, slot.FromTemplate = template.Name+strconv.Itoa(first+n), true
 		b.proxy.Servers = append(b.proxy.Servers, &slot)

@@ -34,6 +34,10 @@ type Config struct {
 	Gaps []Gap
 	// Variables are the names of the environment variables that the files use.
 	Variables []string
+
+	version Version
+	// slots counts what the server-template lines so far have made.
+	slots int
 }
 
 // Section is a header and the lines in force below it.
@@ -227,6 +231,10 @@ type Health struct {
 	Overridden source.Span
 	// Request is what an HTTP check sends.
 	Request Request
+	// NoRequest marks an HTTP check that sends nothing and so times out: the backend has
+	// http-check lines but no send, and they replace the request of its defaults' option httpchk.
+	// The Request's method and URI are then Unknown.
+	NoRequest bool
 	// Connect is the first http-check connect or tcp-check connect rule, if any.
 	Connect *ConnectRule
 	// Expects are the http-check expect rules. With none, any 2xx or 3xx passes.

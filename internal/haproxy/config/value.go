@@ -20,13 +20,17 @@ type argument struct {
 
 // directive takes word i of a line that sets one thing.
 func (c *Config) directive(section *Section, line *syntax.Line, i int) argument {
-	// A line that is as undecided as its whole section is certain within it.
-	a := argument{cfg: c, at: line.At(), unknown: line.Undecided && (section.Header == nil || !section.Header.Undecided)}
+	a := argument{cfg: c, at: line.At(), unknown: section.undecided(line)}
 	if i < len(line.Words) {
 		a.word = line.Words[i]
 		a.unknown = a.unknown || a.word.Unknown
 	}
 	return a
+}
+
+// undecided is false for a line that is as undecided as its whole section, and so certain within it.
+func (s *Section) undecided(line *syntax.Line) bool {
+	return line.Undecided && (s.Header == nil || !s.Header.Undecided)
 }
 
 // option takes the word after the option name at index i.

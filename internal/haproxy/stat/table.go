@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// maxColumns is several times what any release prints.
+const maxColumns = 1024
+
 // layout is how the rows under one show stat header are split.
 type layout struct {
 	columns []column
@@ -51,6 +54,9 @@ func header(line string) (layout, bool) {
 			l.separator = ' '
 		}
 	}
+	if len(names) > maxColumns {
+		return layout{}, false
+	}
 	known := 0
 	for _, name := range names {
 		name = strings.Trim(name, "# ")
@@ -95,7 +101,7 @@ func (l layout) split(line string) []string {
 	case 0:
 		return splitAligned(line, l.starts)
 	case ' ':
-		return splitWords(line, slices.Index(l.columns[:min(len(l.columns), len(line))], colCheckInfo))
+		return splitWords(line, slices.Index(l.columns, colCheckInfo))
 	}
 	return splitQuoted(line, l.separator)
 }

@@ -62,11 +62,13 @@ type classified struct {
 	span        source.Span
 	class       lineClass
 	backendLine bool
+	// opensFile marks a "global" with nothing but neutral lines above it.
+	opensFile bool
 }
 
 func classifyLines(span source.Span) []classified {
 	var lines []classified
-	at := span.Start
+	at, atTop := span.Start, true
 	for text := range strings.Lines(span.Text()) {
 		line := classified{span: source.Span{File: span.File, Start: at, End: at + len(text)}}
 		at += len(text)
@@ -85,6 +87,8 @@ func classifyLines(span source.Span) []classified {
 			words := strings.Fields(content)
 			line.class, line.backendLine = classifyWords(words, text[0] != trimmed[0]), looksLikeBackendLine(words)
 		}
+		line.opensFile = atTop && line.class == header && strings.HasPrefix(trimmed, "global")
+		atTop = atTop && line.class == neutral
 		lines = append(lines, line)
 	}
 	return lines
@@ -142,7 +146,7 @@ func stretch(lines []classified, first int) (end int, convincing bool) {
 		case terminal:
 			return end, convincing
 		case foreign:
-			if !convincing || !resumes(lines[end+1:]) {
+			if !convincing && !lines[first].opensFile || !resumes(lines[end+1:]) {
 				return end, convincing
 			}
 		case header:
@@ -152,7 +156,7 @@ func stretch(lines []classified, first int) (end int, convincing bool) {
 		}
 	}
 	// A file of nothing but section headers is still a configuration.
-	return end, convincing || first == 0 && headed && strings.HasPrefix(lines[0].span.Text(), "global")
+	return end, convincing || lines[first].opensFile
 }
 
 // resumes reports whether configuration goes on right after a stray line, which is then

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -203,18 +204,23 @@ func (x *lexer) endWord() {
 func isLetter(c byte) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' }
 func isDigit(c byte) bool  { return c >= '0' && c <= '9' }
 
+// opensTemplate reports whether Parse could take the start of the text for a tag or a placeholder.
+func opensTemplate(text string) bool {
+	return text[0] == '$' || slices.ContainsFunc(tagDelimiters, func(d delimiters) bool { return strings.HasPrefix(text, d.open) })
+}
+
 // Quote writes text as one word that HAProxy reads back unchanged.
 func Quote(text string) string {
 	if text == "" {
 		return `""`
 	}
 	var out strings.Builder
-	for _, c := range []byte(text) {
+	for i, c := range []byte(text) {
 		switch {
 		case strings.IndexByte(` \#'"`, c) >= 0:
 			out.WriteByte('\\')
 			out.WriteByte(c)
-		case c < ' ' || c >= 0x7f:
+		case c < ' ' || c >= 0x7f, opensTemplate(text[i:]):
 			out.WriteString(`\x` + strconv.FormatUint(uint64(c)|0x100, 16)[1:])
 		default:
 			out.WriteByte(c)

@@ -46,9 +46,11 @@ func (t tagScanner) tag(at, limit int) (end int, kind Control) {
 			continue
 		}
 		body, _, closed := strings.Cut(rest[len(d.open):], d.close)
-		kind = classify(d.open, body)
+		if !closed {
+			break
+		}
 		// %{+Q} is HAProxy's own log-format syntax.
-		if !closed || d.open == "%{" && kind == Emits {
+		if kind = classify(d.open, body); d.open == "%{" && kind == Emits {
 			break
 		}
 		return at + len(d.open) + len(body) + len(d.close), kind
