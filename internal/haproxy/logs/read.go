@@ -38,6 +38,7 @@ func Read(r io.Reader, opts Options) (*Timeline, error) {
 type reader struct {
 	name    string
 	clock   clock
+	header  header
 	events  eventStore
 	flows   flowStore
 	life    lifecycle

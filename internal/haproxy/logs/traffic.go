@@ -2,8 +2,13 @@ package logs
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"time"
 )
+
+// maxDigits keeps numbers from overflowing.
+const maxDigits = 15
 
 // measures are the numbers of a traffic line. Timers are in milliseconds.
 type measures struct {
@@ -37,7 +42,7 @@ func signed(b []byte, i int) (n int64, next int, plus bool) {
 	for ; i < len(b) && isDigit(b[i]); i++ {
 		n = n*10 + int64(b[i]-'0')
 	}
-	if i == start || i-start > 15 {
+	if i == start || i-start > maxDigits {
 		return 0, -1, false
 	}
 	if sign == '-' {
@@ -49,24 +54,44 @@ func signed(b []byte, i int) (n int64, next int, plus bool) {
 // series reads up to five numbers joined by slashes. It returns how many, the position after
 // the space that follows them, and whether the last had a "+".
 func series(b []byte, i int, into *[5]int64) (count, next int, plus bool) {
-	for count < len(into) {
-		if into[count], i, plus = signed(b, i); i < 0 {
+	for ; count < len(into) && i < len(b); i++ {
+		// This is signed, written out to save a call for each number.
+		sign := b[i]
+		if sign == '-' || sign == '+' {
+			i++
+		}
+		start, n := i, int64(0)
+		for ; i < len(b) && isDigit(b[i]); i++ {
+			n = n*10 + int64(b[i]-'0')
+		}
+		if i == start || i-start > maxDigits {
 			break
 		}
+		if sign == '-' {
+			n = -n
+		}
+		into[count] = n
 		count++
-		if i == len(b) || b[i] <= ' ' {
-			return count, i + 1, plus
+		if i == len(b) || b[i] == ' ' {
+			return count, i + 1, sign == '+'
 		}
 		if b[i] != '/' {
 			break
 		}
-		i++
 	}
 	return 0, 0, false
 }
 
 // pastSpace is the position after the next space, or one past the end.
 func pastSpace(b []byte, i int) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(b); i += 8 {
+		// Spaces become zero bytes, of which the first borrows into its top bit.
+		w := binary.LittleEndian.Uint64(b[i:]) ^ (' ' * ones)
+		if zeros := (w - ones) &^ w & tops; zeros != 0 {
+			return i + bits.TrailingZeros64(zeros)/8 + 1
+		}
+	}
 	for i < len(b) && b[i] != ' ' {
 		i++
 	}
@@ -76,7 +101,7 @@ func pastSpace(b []byte, i int) int {
 // parseHead reads "client [accept date] ", and returns the position after it, or 0.
 func (t *traffic) parseHead(b []byte) int {
 	const shortDate, usualDate = len("02/Jan/2006:15:04:05"), len("02/Jan/2006:15:04:05.000")
-	space := bytes.IndexByte(b, ' ')
+	space := pastSpace(b, 0) - 1
 	date := space + 2
 	if space < 1 || len(b) < date+usualDate+2 || b[space+1] != '[' || b[date+2] != '/' || b[date+6] != '/' {
 		return 0
