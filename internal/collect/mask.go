@@ -17,14 +17,15 @@ type masker struct {
 }
 
 func newMasker(secrets []string) masker {
-	m := masker{redactor: redact.New(secrets...)}
+	// A log may quote a password that the file no longer holds.
+	m := masker{redactor: redact.New(secrets...), needles: [][]byte{[]byte("auth "), []byte("password ")}}
 	for _, secret := range secrets {
 		if m.redactor.Text(secret) != secret {
 			m.needles = append(m.needles, []byte(secret))
 			continue
 		}
 		// An ordinary word such as "haproxy" is masked only where it stands as a password.
-		for _, before := range []string{":", `:"`, ":'", "password "} {
+		for _, before := range []string{":", `:"`, ":'"} {
 			m.needles = append(m.needles, []byte(before+secret))
 		}
 	}
@@ -64,9 +65,6 @@ func (m masker) lines(text []byte, keep func([]byte) bool) []byte {
 
 // stream applies lines to a reader.
 func (m masker) stream(r io.Reader, keep func([]byte) bool) io.Reader {
-	if len(m.needles) == 0 && keep == nil {
-		return r
-	}
 	const longestLine = 256 << 10
 	return &lineFilter{source: r, buffer: make([]byte, longestLine), apply: func(text []byte) []byte { return m.lines(text, keep) }}
 }

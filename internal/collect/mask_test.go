@@ -22,6 +22,12 @@ func TestMaskedStreamKeepsItsLines(t *testing.T) {
 	}
 }
 
+func TestFormerPasswordIsMasked(t *testing.T) {
+	if got := newMasker(nil).text("  stats auth admin:Zebra-4711\n"); got != "  stats auth admin:<redacted>\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestMaskedStreamPassesLongLines(t *testing.T) {
 	in := strings.Repeat("x", 1<<20) + "\nend\n"
 	must(t, iotest.TestReader(newMasker([]string{"Zebra-4711"}).stream(strings.NewReader(in), nil), []byte(in)))
