@@ -1,0 +1,94 @@
+// Package check defines checks and findings, runs the checks on a site, and puts the findings in
+// the order in which an operator should read them, with symptoms folded under their causes.
+package check
+
+import (
+	"io/fs"
+	"strings"
+
+	"fairway/internal/model"
+)
+
+// Check names one cause. Run is a pure function of the site.
+type Check struct {
+	ID string
+	// Page is Markdown. Its heading is the check's one-line summary.
+	Page string
+	// Kubernetes marks a check that applies only to proxies in front of API servers.
+	Kubernetes bool
+	// Needs is the evidence without which the check's silence proves nothing.
+	Needs []Need
+	// Explains lists the checks whose findings are symptoms of this one's.
+	Explains []string
+	Run      func(*model.Site) []Finding
+}
+
+// Summary is the heading of the check's page.
+func (c Check) Summary() string {
+	heading, _, _ := strings.Cut(c.Page, "\n")
+	return strings.TrimPrefix(heading, "# ")
+}
+
+// WithPages gives each check the page pages/ID.md. A test requires that none is missing.
+func WithPages(pages fs.FS, checks ...Check) []Check {
+	for i, c := range checks {
+		page, _ := fs.ReadFile(pages, "pages/"+c.ID+".md")
+		checks[i].Page = string(page)
+	}
+	return checks
+}
+
+// Need is a kind of evidence.
+type Need int
+
+// The kinds of evidence that checks need.
+const (
+	Config Need = iota
+	// ServerStates is a log, statistics or probes.
+	ServerStates
+	// Startup is the host, or a log that would hold start-up errors.
+	Startup
+	// Load is statistics or a traffic log.
+	Load
+	Processes
+	Probes
+	APIServerLog
+	FileModes
+)
+
+// Met reports whether the site has this evidence.
+func (n Need) Met(s *model.Site) bool {
+	switch n {
+	case Config:
+		return s.HasConfig()
+	case ServerStates:
+		return s.HasServerStates()
+	case Startup:
+		return s.Host != nil || s.HasLog() || s.Life.Running
+	case Load:
+		return len(s.Stats.Rows) > 0 || s.Stats.Info != nil || len(s.Log.Flows) > 0
+	case Processes:
+		return s.Host != nil || len(s.Stats.Procs) > 0
+	case Probes:
+		return s.Probes != nil
+	case APIServerLog:
+		return s.HasAPIServerLog()
+	case FileModes:
+		return s.HasConfig() && s.Files[0].Mode != 0
+	}
+	return false
+}
+
+// String names the evidence, and how to get it.
+func (n Need) String() string {
+	return [...]string{
+		Config:       "haproxy.cfg",
+		ServerStates: "HAProxy's log (journalctl -u haproxy), or --probe",
+		Startup:      "HAProxy's log (journalctl -u haproxy), or fairway doctor on the balancer's host",
+		Load:         "show stat (echo 'show stat' | socat stdio ADMIN-SOCKET), or the traffic log",
+		Processes:    "show proc from the master socket, or fairway doctor on the balancer's host",
+		Probes:       "live requests (--probe)",
+		APIServerLog: "an API server's log (crictl logs, on a control-plane node)",
+		FileModes:    "the configuration as a file on disk",
+	}[n]
+}

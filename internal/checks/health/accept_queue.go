@@ -1,0 +1,97 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/observe"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func acceptQueueStalled() check.Check {
+	return check.Check{
+		ID: "accept-queue-stalled", Needs: []check.Need{check.ServerStates},
+		Explains: append(serverSymptoms(), shallowID),
+		Run:      eachBackend(connectTimesOut),
+	}
+}
+
+// signOfLife tells a server that is there but not accepting from one that is gone.
+// To HAProxy they look the same.
+func signOfLife(site *model.Site, s *model.Server) (cite source.Cite, direct, found bool) {
+	if listener, waiting := site.AcceptQueue(s); waiting {
+		text := fmt.Sprintf("%s waiting on %s, not accepted", phrase.Count(listener.Waiting, "connection"), listener.Address)
+		return source.Cite{File: "host", Text: text}, true, true
+	}
+	if s.Probe != nil && slices.ContainsFunc(slices.Concat(s.Probe.Connects, s.Probe.Version), func(a observe.Attempt) bool { return a.Stage != observe.Connecting }) && s.Failing() {
+		return s.ProbeCite("some connections are completed"), false, true
+	}
+	if s.Probe == nil && len(s.Readings) > 0 {
+		return s.Readings[0].Cite, false, true
+	}
+	if s.Failure.Flaps > 0 {
+		return cite, false, true
+	}
+	if c := site.Complaint(logs.ConnectWait, logs.HeaderTimeout); c != nil && s.Backend.API != "" && s.Failure.Reloads == 0 && s.Failure.For < longGone {
+		return c.Cite, false, true
+	}
+	return cite, false, false
+}
+
+func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	servers := preferFailing(b.Where(func(s *model.Server) bool {
+		if !s.Fails(stat.L4Timeout) {
+			return false
+		}
+		_, _, alive := signOfLife(site, s)
+		return alive && !site.Latency(s).Exceeds(s.Deadlines(), stat.L4Timeout) && (s.Line == nil || checksTrafficPort(s))
+	}))
+	if len(servers) == 0 {
+		return check.Finding{}, false
+	}
+	first := servers[0]
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Point(source.FirstSet(b.Health.Kind.At, first.Line.At()))
+	f.QuoteFailures(servers)
+	sign, direct, _ := signOfLife(site, first)
+	f.Quote(sign)
+	f.Title = "HAProxy " + marks(b, servers) + ": the TCP connection itself times out"
+	f.Cause = "The server's accept queue is full: it listens, but has stopped taking connections."
+	if !direct {
+		f.Basis = check.Inferred
+		f.Cause = "The connection is neither refused nor completed, which means a full accept queue or lost packets, as under heavy load. A host that is off looks the same to HAProxy."
+	}
+	connectOnly := b.Seen() && (b.Health.Kind.Value == config.ConnectCheck || b.Health.Kind.Value == config.TCPCheck && !b.Health.Scripted)
+	if connectOnly && b.API != "" {
+		f.Cause += " A slow /healthz is not the cause: this check only connects, and never asks for it."
+	}
+	if b.Seen() {
+		f.Cause += " The limit on connecting is " + phrase.Duration(first.Deadlines().Connect.Value) + ", and timeout check does not extend it."
+	}
+	for _, m := range site.Mismatches(b) {
+		f.Cause += fmt.Sprintf(" %s cannot come from this backend as shown: %s.", m.Cite.Place(), m.Why)
+	}
+	f.Cause = phrase.Sentences(f.Cause, whenOver(servers))
+	f.Fix.Summary = "On the server, compare Recv-Q with Send-Q, and look for what starves the process: CPU, memory or file descriptors."
+	f.Fix.Commands = []string{fmt.Sprintf("ss -ltn 'sport = :%d'", max(first.Address.Port, 1)), "nstat -az TcpExtListenOverflows"}
+	if first.Address.Port == 0 {
+		f.Fix.Commands[0] = "ss -ltn"
+	}
+	if connectOnly && b.API != "" {
+		edits, summary := readyzCheck(site, b)
+		if !b.Redispatch.Value && len(edits) > 0 {
+			edits = append(edits, b.Section.Set("option redispatch", "1")...)
+		}
+		f.Fix.Edits = edits
+		f.Fix.Summary = phrase.Sentences(f.Fix.Summary, "To notice it before the queue fills:", summary,
+			"Redispatch failed connections, size the deadlines with --probe, and keep a last-resort backend (fairway checks "+etcdID+").")
+	}
+	return f, true
+}

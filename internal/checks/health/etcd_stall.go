@@ -1,0 +1,79 @@
+package health
+
+import (
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func etcdStall() check.Check {
+	return check.Check{
+		ID: etcdID, Kubernetes: true, Needs: []check.Need{check.ServerStates},
+		Explains: append(serverSymptoms(), "check-deadline-too-short"),
+		Run:      eachAPIBackend(allFailOnEtcd),
+	}
+}
+
+func etcdCommands() []string {
+	return []string{"etcdctl endpoint status --cluster -w table", "kubectl get --raw /readyz/etcd"}
+}
+
+func etcdEvidence(site *model.Site, servers []*model.Server) source.Cite {
+	for _, s := range servers {
+		for _, r := range site.ReadingsOf(s) {
+			if r.Blames("etcd") {
+				return r.Cite
+			}
+		}
+	}
+	if events := site.Events(logs.EtcdError); len(events) > 0 && site.Probes == nil {
+		return events[len(events)-1].Cite
+	}
+	return source.Cite{}
+}
+
+func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	says500 := func(s *model.Server) bool { return s.Fails(stat.L7Status) && s.Failure.Check.Code == 500 }
+	// A dead server takes no part: the question is whether all that are left failed together.
+	left := b.Where(func(s *model.Server) bool { return !s.Failing() || !unreachable(s) })
+	servers := slices.DeleteFunc(slices.Clone(left), func(s *model.Server) bool {
+		return !says500(s) && (!s.Fails(stat.L7Timeout) || site.Latency(s).Exceeds(s.Deadlines(), stat.L7Timeout))
+	})
+	if len(servers) == 0 || len(servers) < len(left) || b.IsLastResort {
+		return check.Finding{}, false
+	}
+	// Servers that restart one after another each answer 500 too, but never all at once.
+	if site.Outage(b) == nil && len(preferFailing(servers)) < len(servers) || site.Outage(b) == nil && !servers[0].Failing() {
+		return check.Finding{}, false
+	}
+	evidence := etcdEvidence(site, servers)
+	if _, otherFault := model.Unready(site.ReadingsOf(servers[0])); evidence.IsZero() && (otherFault || len(servers) < 2 || !slices.ContainsFunc(servers, says500)) {
+		return check.Finding{}, false
+	}
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Point(source.FirstSet(b.Health.Request.Line.At(), b.Health.Kind.At))
+	f.Quote(evidence)
+	f.QuoteFailures(servers)
+	f.Title = "etcd is failing, so HAProxy " + marks(b, servers) + " together"
+	f.Cause = "The API servers share etcd, so when it stalls they all fail their health URL at once."
+	if evidence.IsZero() {
+		f.Basis = check.Inferred
+		f.Title = "HAProxy " + marks(b, servers) + " together, most likely because etcd is failing"
+		f.Cause += " /readyz?verbose, or --probe, would name the failing component."
+	}
+	f.Fix = check.Fix{Summary: "Repair etcd: look at its quorum, its disk and its alarms.", Commands: etcdCommands()}
+	if b.LastResort != nil {
+		f.Cause = phrase.Sentences(f.Cause, "HAProxy sends clients to "+b.LastResort.Name+" meanwhile.", whenOver(servers))
+		return f, true
+	}
+	f.Cause = phrase.Sentences(f.Cause, "With no last resort, HAProxy then closes every connection, although the servers could still answer cached reads and say what is wrong.", whenOver(servers))
+	f.Fix.Summary += " Add a last-resort backend whose check leaves etcd out."
+	f.Fix.Edits = addLastResort(site, b)
+	return f, true
+}

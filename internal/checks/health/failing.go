@@ -1,0 +1,83 @@
+package health
+
+import (
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func failing() check.Check {
+	return check.Check{
+		ID: failingID, Needs: []check.Need{check.ServerStates},
+		Explains: []string{noServerID},
+		Run:      eachBackend(sickServers),
+	}
+}
+
+// sickness is what is wrong with a server that can be reached, and the direct evidence for it.
+func sickness(site *model.Site, s *model.Server) (what string, cites []source.Cite) {
+	readings := s.Readings
+	if s.Failing() {
+		readings = site.ReadingsOf(s)
+	}
+	if s.Failing() && unreachable(s) || toldElsewhere(site, s) {
+		return "", nil
+	}
+	// An HTTP check that passes is newer than a pasted answer.
+	trusted := s.Probe != nil || !s.PassesHTTP() && (s.Failure == nil || s.Failing())
+	if hung := site.Hung(s); len(hung) > 0 && trusted && s.Backend.API != "" {
+		return "is hung: it accepts connections and never answers", hung
+	}
+	if r, unready := model.Unready(readings); unready && trusted && !s.Backend.IsLastResort {
+		return strings.TrimSuffix("is not ready, failing: "+phrase.List(r.Failing), ", failing: "), []source.Cite{r.Cite}
+	}
+	if s.Failure != nil && !unreachable(s) {
+		return reason(s), nil
+	}
+	return "", nil
+}
+
+func sickServers(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	sick := func(now bool) []*model.Server {
+		return b.Where(func(s *model.Server) bool {
+			what, cites := sickness(site, s)
+			return what != "" && (!now || s.Failing() || len(cites) > 0)
+		})
+	}
+	servers, now := sick(true), true
+	if len(servers) == 0 {
+		if servers, now = sick(false), false; len(servers) == 0 {
+			return check.Finding{}, false
+		}
+	}
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Point(servers[0].Line.At())
+	f.QuoteFailures(servers)
+	for _, s := range servers[:min(len(servers), 4)] {
+		what, cites := sickness(site, s)
+		if f.Quote(cites...); s.Failure != nil && (s.Failing() || !now) {
+			what += since(s.Failure)
+		}
+		f.Cause = phrase.Sentences(f.Cause, s.Name+" "+what+".")
+	}
+	if !now {
+		f.Title = phrase.List(f.Servers) + " failed " + phrase.Agree(len(servers), "its check, and has", "their checks, and have") + " recovered"
+		f.Cause = "Then, " + f.Cause
+		f.Fix.Summary = "Nothing, if that was a planned restart. Otherwise read the server's own log for that time."
+		return f, true
+	}
+	f.Severity = check.Error
+	f.Title = phrase.List(f.Servers) + phrase.Agree(len(servers), " is", " are") + " reachable but not healthy"
+	if servers[0].Down() {
+		f.Cause += " HAProxy is right to keep clients away."
+	}
+	f.Fix.Summary = "The fault is on the server, not in HAProxy. Read its own log."
+	if a := servers[0].Address; b.API != "" && a.Port > 0 && !a.Unknown {
+		f.Fix.Commands = []string{"curl -k " + phrase.ShellWord("https://"+a.HostPort()+"/readyz?verbose")}
+	}
+	return f, true
+}

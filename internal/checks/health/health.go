@@ -1,0 +1,123 @@
+// Package health holds the checks about HAProxy's health checks and the state of its servers.
+package health
+
+import (
+	"embed"
+	"fmt"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+)
+
+//go:embed pages
+var pages embed.FS
+
+// The checks that others explain.
+const (
+	flappingID = "server-flapping"
+	deadID     = "server-dead"
+	failingID  = "server-failing"
+	noServerID = "no-server-left"
+	shallowID  = "check-too-shallow"
+	noiseID    = "check-log-noise"
+	etcdID     = "etcd-stall"
+	shutdownID = "check-misses-shutdown"
+)
+
+// serverSymptoms are the findings that a faulty check brings about.
+func serverSymptoms() []string { return []string{flappingID, deadID, failingID, noServerID} }
+
+// Causes are the checks that find a fault in how servers are checked, in order of priority.
+func Causes() []check.Check {
+	return check.WithPages(pages, withoutTLS(), wrongRequest(), wrongPort(), verifyFails(), unauthorized(),
+		deadlineTooShort(), acceptQueueStalled(), tooShallow(), missesShutdown(), etcdStall(), logNoise())
+}
+
+// States are the checks that report how the servers are doing, in order of priority.
+func States() []check.Check {
+	return check.WithPages(pages, flapping(), dead(), failing(), noServerLeft())
+}
+
+type backendCheck func(*model.Site, *model.Backend) (check.Finding, bool)
+
+func eachBackend(run backendCheck) func(*model.Site) []check.Finding {
+	return func(site *model.Site) []check.Finding {
+		var found []check.Finding
+		for _, b := range site.Backends {
+			if f, fires := run(site, b); fires {
+				found = append(found, f)
+			}
+		}
+		return found
+	}
+}
+
+func eachAPIBackend(run backendCheck) func(*model.Site) []check.Finding {
+	return eachBackend(func(site *model.Site, b *model.Backend) (check.Finding, bool) {
+		if b.API == "" {
+			return check.Finding{}, false
+		}
+		return run(site, b)
+	})
+}
+
+// who names some servers of a backend: "cp2", "both API servers", "all 3 servers of web".
+func who(b *model.Backend, servers []*model.Server) string {
+	noun := "servers of " + b.Name
+	if b.API != "" && !b.IsLastResort {
+		noun = "API servers"
+	}
+	switch {
+	case len(servers) < 2 || !b.All(servers) || !b.Seen() && b.Row == nil:
+		return phrase.List(model.Names(servers))
+	case len(servers) == 2:
+		return "both " + noun
+	}
+	return fmt.Sprintf("all %d %s", len(servers), noun)
+}
+
+// marks is "marks cp1 DOWN", in the tense and degree that the evidence supports.
+func marks(b *model.Backend, servers []*model.Server) string {
+	switch {
+	case slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Down() || s.Failing() && s.Failure.Flaps > 0 }):
+		return "marks " + who(b, servers) + " DOWN"
+	case !slices.ContainsFunc(servers, (*model.Server).Failing) && servers[0].Failure != nil:
+		return "marked " + who(b, servers) + " DOWN"
+	}
+	return "will mark " + who(b, servers) + " DOWN"
+}
+
+// whenOver tells of a fault that has ended, and is empty while any server still fails.
+func whenOver(servers []*model.Server) string {
+	if slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Failure == nil || s.Failing() }) {
+		return ""
+	}
+	switch f := servers[0].Failure; {
+	case !f.From.IsZero() && !f.To.IsZero():
+		return fmt.Sprintf("This is over: it last happened from %s to %s.", phrase.Time(f.From), phrase.Time(f.To))
+	case !f.From.IsZero():
+		return "This is over: it last began at " + phrase.Time(f.From) + "."
+	}
+	return "This is over."
+}
+
+// preferFailing narrows servers to those that fail now, if any do.
+func preferFailing(servers []*model.Server) []*model.Server {
+	if now := slices.DeleteFunc(slices.Clone(servers), func(s *model.Server) bool { return !s.Failing() }); len(now) > 0 {
+		return now
+	}
+	return servers
+}
+
+// checked reports whether the file is known to give the server a check of its own.
+func checked(s *model.Server) bool {
+	return s.Line != nil && s.Check.Value && !s.Opaque && !s.Track.IsSet() && !s.Proxy.Health.Kind.Unknown && !s.Proxy.Section.Opaque
+}
+
+// checksTrafficPort reports whether the check goes to the API server itself, and not to a helper beside it.
+func checksTrafficPort(s *model.Server) bool {
+	plan := s.Plan()
+	return plan.Port == s.Address.Port && plan.Host == s.Address.Host
+}

@@ -1,0 +1,76 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func missesShutdown() check.Check {
+	return check.Check{
+		ID: shutdownID, Kubernetes: true, Needs: []check.Need{check.Config},
+		Explains: []string{deadID, failingID},
+		Run:      eachAPIBackend(livenessCheck),
+	}
+}
+
+func livenessCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	r := b.Health.Request
+	servers := b.Where(func(s *model.Server) bool { return checked(s) && checksTrafficPort(s) })
+	if b.Health.Kind.Value != config.HTTPCheck || r.Path() != "/healthz" && r.Path() != "/livez" || b.IsLastResort || len(servers) == 0 {
+		return check.Finding{}, false
+	}
+	f := check.About(b, servers...)
+	f.Point(r.URI.At)
+	f.Rate(check.Warning, check.Risk)
+	f.Title = "Each API server restart will fail requests: " + r.Path() + " stays 200 during a shutdown"
+	f.Cause = "A server that is shutting down, or still starting, says so on /readyz alone. HAProxy sends it new connections until its port closes."
+	f.Fix = check.Fix{
+		Summary: fmt.Sprintf("Check /readyz, and give the API servers a --shutdown-delay-duration above the %s that HAProxy needs to notice.", phrase.Duration(servers[0].TimeToDown(0))),
+		Edits:   slices.Concat(config.Replace(r.URI.At, strings.Replace(r.URI.At.Text(), r.Path(), "/readyz", 1)), allowEtcdAnswer(b)),
+	}
+	leaving, cite := shuttingDown(site, servers)
+	if cite.IsZero() {
+		return f, true
+	}
+	f.Rate(check.Warning, check.Observed)
+	f.Faults, f.Servers = append(check.NoServerFaults(), logs.Refused), model.Names(leaving)
+	f.Quote(cite)
+	if f.QuoteComplaint(site) || slices.ContainsFunc(leaving, func(s *model.Server) bool { return s.Failure == nil || s.Failing() }) {
+		f.Severity = check.Error
+	}
+	name := "an API server"
+	for _, s := range leaving {
+		if name = phrase.List(f.Servers); s.Failure != nil {
+			f.Quote(s.Failure.Cites...)
+		}
+	}
+	f.Title = fmt.Sprintf("HAProxy kept sending clients to %s while it shut down: %s stays 200", name, r.Path())
+	return f, true
+}
+
+// shuttingDown finds the evidence of a graceful shutdown, and the servers that it concerns.
+func shuttingDown(site *model.Site, servers []*model.Server) (leaving []*model.Server, cite source.Cite) {
+	says := func(r model.Reading) bool { return r.Blames("shutdown") }
+	for _, s := range servers {
+		if i := slices.IndexFunc(s.Readings, says); i >= 0 {
+			leaving, cite = append(leaving, s), s.Readings[i].Cite
+		}
+	}
+	if len(leaving) > 0 {
+		return leaving, cite
+	}
+	if i := slices.IndexFunc(site.Readings, says); i >= 0 {
+		cite = site.Readings[i].Cite
+	} else if events := site.Events(logs.APIShutdown); len(events) > 0 {
+		cite = events[len(events)-1].Cite
+	}
+	return slices.DeleteFunc(slices.Clone(servers), func(s *model.Server) bool { return !refuses(s) }), cite
+}

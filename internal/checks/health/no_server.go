@@ -1,0 +1,86 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+)
+
+func noServerLeft() check.Check {
+	return check.Check{
+		ID: noServerID, Needs: []check.Need{check.ServerStates},
+		Run: eachBackend(func(site *model.Site, b *model.Backend) (check.Finding, bool) {
+			if f, fires := noneInUse(site, b); fires {
+				return f, true
+			}
+			return outage(site, b)
+		}),
+	}
+}
+
+// noneInUse finds a backend that has no server to begin with, or has them all disabled.
+func noneInUse(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	// An HTTP backend without servers may answer for itself, with a stats page or a redirect.
+	needsServers := b.API != "" || b.Mode.Value == "tcp" && b.Mode.IsSet() && b.Section.Find("tcp-request") == nil && !b.Stats.Enabled.IsSet()
+	unseen := !b.Seen() || b.Section.Opaque || len(b.Servers) == 0 && (site.Config.Templated() || site.Config.Fragment())
+	if len(b.InUse()) > 0 || len(b.Frontends) == 0 || unseen || !needsServers || b.LastResort != nil {
+		return check.Finding{}, false
+	}
+	f := check.About(b)
+	f.Faults = check.NoServerFaults()
+	f.Rate(check.Error, check.Observed)
+	f.Title = "Backend " + b.Name + " has no server"
+	f.Cause = "HAProxy accepts each connection and closes it at once."
+	if len(b.Servers) == 0 {
+		f.Point(b.Section.At())
+		f.Fix.Summary = "Add a server line for each server."
+		return f, true
+	}
+	first := b.Servers[0]
+	f.Point(first.Line.At())
+	f.Title = "Every server of backend " + b.Name + " is disabled"
+	f.Fix = check.Fix{Summary: "Enable the servers that should take traffic.", Optional: true}
+	for _, s := range b.Servers {
+		if s.Row != nil {
+			f.Quote(s.Row.Cite)
+		}
+		if s.Disabled.Value && b.Owns(s.Disabled.At) {
+			f.Fix.Edits = append(f.Fix.Edits, config.DeleteWords(s.Disabled.At)...)
+		} else if !s.Disabled.Value {
+			f.Fix.Commands = append(f.Fix.Commands, "echo "+phrase.ShellWord("set server "+s.ID()+" state ready")+" | socat stdio ADMIN-SOCKET")
+		}
+	}
+	return f, true
+}
+
+func outage(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	o := site.Outage(b)
+	if o == nil || b.IsLastResort && slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return toldElsewhere(site, s) }) {
+		return check.Finding{}, false
+	}
+	f := check.About(b)
+	f.Faults = check.NoServerFaults()
+	f.Point(b.Section.At())
+	f.Quote(o.Cites...)
+	f.Rate(check.Error, check.Observed)
+	f.Title = "Backend " + b.Name + " has no server left"
+	f.Cause = "HAProxy accepts each connection and closes it at once, which a TLS client reports as EOF."
+	if b.LastResort != nil {
+		f.Cause = "HAProxy sends clients to " + b.LastResort.Name + " instead."
+	}
+	if o.Over {
+		f.Severity, f.Title = check.Warning, "Backend "+b.Name+" had no server left"
+		if !o.From.IsZero() && !o.To.IsZero() {
+			f.Title += fmt.Sprintf(" from %s to %s", phrase.Time(o.From), phrase.Time(o.To))
+		}
+	}
+	if o.Dropped > 0 {
+		f.Title += ", with " + phrase.Count(o.Dropped, "connection") + " dropped"
+	}
+	f.Fix.Summary = `Find why the servers fail: pass the log's "is DOWN" lines or show stat, or use --probe.`
+	return f, true
+}

@@ -1,0 +1,77 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+const unauthorizedID = "check-unauthorized"
+
+func unauthorized() check.Check {
+	return check.Check{
+		ID: unauthorizedID, Kubernetes: true, Needs: []check.Need{check.ServerStates},
+		Explains: append(serverSymptoms(), shutdownID),
+		Run:      eachAPIBackend(checkTurnedAway),
+	}
+}
+
+func checkTurnedAway(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+	gets := func(code int) []*model.Server {
+		return b.Where(func(s *model.Server) bool {
+			return s.Fails(stat.L7Status) && s.Failure.Check.Code == code && !s.Stale()
+		})
+	}
+	code, servers := 401, preferFailing(gets(401))
+	if len(servers) == 0 {
+		// A server answers 403 for a moment as it starts, so that alone proves nothing.
+		code, servers = 403, slices.DeleteFunc(gets(403), func(s *model.Server) bool { return !s.Failing() })
+		if !b.All(servers) {
+			return check.Finding{}, false
+		}
+	}
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Point(source.FirstSet(b.Health.Request.Line.At(), b.Health.Kind.At))
+	f.QuoteFailures(servers)
+	f.Title = fmt.Sprintf("HAProxy %s: the health URL refuses the check with %d", marks(b, servers), code)
+	switch hasCredentials := servers[0].Crt.IsSet() || b.Health.Request.Header("authorization") != ""; {
+	case hasCredentials:
+		f.Cause = "The server is up, and does not accept the check's credentials: they have expired, or come from another CA."
+	case code == 401:
+		f.Cause = "The server is up, but refuses anonymous requests (--anonymous-auth=false), and the check carries no credentials."
+	default:
+		f.Cause = "The server is up, but anonymous callers may not make this request: the system:public-info-viewer binding is gone, or the check's method is not GET."
+	}
+	f.Cause = phrase.Sentences(f.Cause, whenOver(servers))
+	f.Fix.Summary = "Give the check a client certificate from the cluster's CA (crt FILE on the server lines; it needs no role), or let anonymous callers read the health URLs."
+	if servers[0].Failing() {
+		f.Fix.Edits = alsoAccept(b, code)
+	}
+	if len(f.Fix.Edits) > 0 {
+		f.Fix.Summary += fmt.Sprintf(" Until then, the diff counts %d as alive. That notices a dead or hung server, but not one that is unready.", code)
+	}
+	return f, true
+}
+
+func alsoAccept(b *model.Backend, code int) []source.Edit {
+	line := fmt.Sprintf("http-check expect rstatus ^(200|%d)$", code)
+	h := b.Health
+	if h.Scripted || h.Request.Line == nil {
+		return nil
+	}
+	if len(h.Expects) == 0 {
+		return config.InsertAfter(h.Request.Line, line)
+	}
+	edits := config.Replace(h.Expects[0].Line.At(), line)
+	for _, e := range h.Expects[1:] {
+		edits = append(edits, config.DeleteLine(e.Line.At())...)
+	}
+	return edits
+}

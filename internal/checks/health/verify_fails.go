@@ -1,0 +1,97 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/observe"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func verifyFails() check.Check {
+	return check.Check{
+		ID: "check-verify-fails", Needs: []check.Need{check.Config, check.ServerStates},
+		Explains: append(serverSymptoms(), noiseID),
+		Run:      eachBackend(certificateRefused),
+	}
+}
+
+// everyAPIServerName is in the certificate of any API server.
+const everyAPIServerName = "kubernetes"
+
+func certificateRefused(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+	servers := preferFailing(b.Where(func(s *model.Server) bool {
+		verifying := []observe.Outcome{"", observe.WrongName, observe.UnknownCA, observe.Expired}
+		return s.Line != nil && s.Fails(stat.L6Invalid) && s.Plan().Verify && s.CAFile.IsSet() && slices.Contains(verifying, replayOutcome(s))
+	}))
+	if len(servers) == 0 {
+		return check.Finding{}, false
+	}
+	first := servers[0]
+	outcome, host := replayOutcome(first), first.VerifyHost.Value
+	usualHost := host == "" || b.API != "" && (host == everyAPIServerName || strings.HasPrefix(host, everyAPIServerName+".default"))
+	wrongName := outcome == observe.WrongName || outcome == "" && !usualHost
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Title = "HAProxy " + marks(b, servers) + ": the check refuses the server's certificate"
+	if wrongName {
+		f.Point(first.VerifyHost.At, first.CAFile.At)
+		f.Cause = fmt.Sprintf("The certificate does not carry the name %s that the check demands.", host)
+		f.Fix = demandKnownName(b, servers)
+	} else {
+		f.Point(first.CAFile.At)
+		f.Cause = fmt.Sprintf("The certificate is not signed by a CA in %s, or has expired.", first.CAFile.Value)
+		f.Fix = stopVerifying(servers)
+	}
+	f.QuoteFailures(servers)
+	if outcome == "" {
+		f.Basis = check.Inferred
+		f.Cause += " HAProxy logs a wrong name, a wrong CA and an expired certificate alike; --probe tells them apart."
+	}
+	if f.Cause = phrase.Sentences(f.Cause, whenOver(servers)); !first.Failing() {
+		f.Fix.Edits = nil
+	}
+	return f, true
+}
+
+func replayOutcome(s *model.Server) observe.Outcome {
+	if s.Probe == nil || len(s.Probe.Replays) == 0 || !s.Failing() {
+		return ""
+	}
+	return s.Probe.Replays[len(s.Probe.Replays)-1].Attempt.Outcome
+}
+
+func demandKnownName(b *model.Backend, servers []*model.Server) check.Fix {
+	name := ""
+	if b.API != "" {
+		name = everyAPIServerName
+	}
+	if p := servers[0].Probe; p != nil && p.Certificate != nil && !slices.Contains(p.Certificate.Names, name) {
+		return check.Fix{Summary: "Set verifyhost to one of the certificate's DNS names: " + phrase.List(p.Certificate.Names) + "."}
+	}
+	if name == "" {
+		return check.Fix{Summary: "Set verifyhost to a DNS name that the certificate carries."}
+	}
+	where := func(s *config.Server) source.Span { return s.VerifyHost.At }
+	return check.Fix{
+		Summary: "Demand the name " + name + ", which every API server's certificate carries.",
+		Edits:   config.SetServerOption(model.Configs(servers), where, "verifyhost "+name),
+	}
+}
+
+func stopVerifying(servers []*model.Server) check.Fix {
+	fix := check.Fix{Summary: "Put the CA that signed the server's certificate in that file, and reload. Under kubeadm it is /etc/kubernetes/pki/ca.crt on a control-plane node."}
+	// Where HAProxy also encrypts the traffic, or the check holds a token, verification guards secrets.
+	if slices.ContainsFunc(servers, func(s *model.Server) bool { return s.SSL.Value || s.Proxy.Health.Request.Header("authorization") != "" }) {
+		return fix
+	}
+	fix.Summary += " Until then, the diff lets the check skip verification. Clients still verify the server themselves."
+	fix.Edits = config.SetServerOption(model.Configs(servers), func(s *config.Server) source.Span { return s.Verify.At }, "verify none")
+	return fix
+}

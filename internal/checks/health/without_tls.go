@@ -1,0 +1,73 @@
+package health
+
+import (
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func withoutTLS() check.Check {
+	return check.Check{
+		ID: "check-without-tls", Kubernetes: true, Needs: []check.Need{check.Config},
+		Explains: append(serverSymptoms(), wrongRequestID, noiseID, shutdownID),
+		Run:      eachAPIBackend(plainTextCheck),
+	}
+}
+
+func plainTextCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	refused := func(s *model.Server) bool { return s.Fails(stat.L7Status) && s.Failure.Check.Code == 400 }
+	servers := b.Where(func(s *model.Server) bool {
+		if !b.Seen() {
+			return refused(s)
+		}
+		passes, _ := b.Health.Accepts(400, "")
+		// A fragment's unseen defaults may add check-ssl.
+		return checked(s) && b.Health.Kind.Value == config.HTTPCheck && !b.Health.Scripted && !s.Plan().TLS &&
+			checksTrafficPort(s) && !passes && !s.PassesHTTP() && (b.DefaultsKnown() || !s.Failing() || refused(s))
+	})
+	if len(servers) == 0 {
+		return check.Finding{}, false
+	}
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Point(servers[0].Line.At(), b.Health.Kind.At)
+	f.Rate(check.Error, check.Inferred)
+	if slices.ContainsFunc(servers, refused) {
+		f.QuoteFailures(servers)
+	}
+	for _, e := range site.Events(logs.HandshakeError) {
+		if e.Fault == logs.PlainHTTP {
+			f.Quote(e.Cite)
+			break
+		}
+	}
+	f.Title = "HAProxy " + marks(b, servers) + ": the check speaks plain HTTP to a TLS port"
+	f.Cause = "An API server takes only TLS, and answers a plain HTTP request with 400. The check is sent without TLS unless the server has check-ssl."
+	f.Fix.Summary = "Add check-ssl. It encrypts the check alone; ssl would also wrap the clients' own TLS. To verify the server, put ca-file and the cluster's CA in place of verify none."
+	if !b.Seen() {
+		f.Basis = check.Inferred
+		f.Cause = phrase.Sentences(f.Cause, "An HTTP/1.1 check with no Host header also gets 400; haproxy.cfg would tell which it is.", whenOver(servers))
+		return f, true
+	}
+	f.Severity = check.Error
+	f.Fix.Edits = slices.Concat(connectOverTLS(b), checkOverTLS(servers))
+	if _, why, edits := badRequest(b); why != "" {
+		f.Cause += " Once it has TLS, the request would still be refused: " + why
+		f.Fix.Edits = append(f.Fix.Edits, edits...)
+	}
+	return f, true
+}
+
+// connectOverTLS mends an http-check connect rule, which ignores the server's check-ssl.
+func connectOverTLS(b *model.Backend) []source.Edit {
+	if rule := b.Health.Connect; rule != nil && !rule.Default {
+		return config.AppendWords(rule.Line, "ssl")
+	}
+	return nil
+}

@@ -1,0 +1,75 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func wrongPort() check.Check {
+	return check.Check{
+		ID: "check-wrong-port", Needs: []check.Need{check.Config, check.ServerStates},
+		Explains: serverSymptoms(),
+		Run:      eachBackend(checkGoesElsewhere),
+	}
+}
+
+func checkGoesElsewhere(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+	elsewhere := b.Where(func(s *model.Server) bool {
+		return checked(s) && s.Failing() && unreachable(s) && s.Address.Port > 0 && s.Plan().Port != s.Address.Port
+	})
+	servers := slices.DeleteFunc(slices.Clone(elsewhere), func(s *model.Server) bool {
+		// Where only some fail and none was tried directly, those may simply be gone.
+		return !s.Reachable() && (s.Probe != nil || b.API == "" || !b.All(elsewhere))
+	})
+	if len(servers) == 0 {
+		return check.Finding{}, false
+	}
+	first := servers[0]
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	at := first.CheckPort.At
+	if rule := b.Health.Connect; rule != nil && rule.Port > 0 {
+		at = rule.Line.At()
+	}
+	f.Point(at)
+	f.QuoteFailures(servers)
+	f.Title = fmt.Sprintf("HAProxy %s: the check goes to port %d, where nothing answers", marks(b, servers), first.Plan().Port)
+	f.Cause = fmt.Sprintf("Traffic goes to port %d.", first.Address.Port)
+	if first.Reachable() {
+		f.Cause += " That port takes connections, so the check is wrong and the server is not."
+	} else {
+		f.Basis = check.Inferred
+		f.Cause += " Whether that port answers was not tried: --probe does that."
+	}
+	f.Fix = check.Fix{Summary: "Check the port that carries the traffic.", Edits: dropCheckPort(b, servers)}
+	if b.API != "" && b.Health.Kind.Value == config.HTTPCheck && !first.Plan().TLS {
+		f.Fix.Summary = phrase.Sentences(f.Fix.Summary, "That port needs TLS.")
+		f.Fix.Edits = slices.Concat(f.Fix.Edits, connectOverTLS(b), checkOverTLS(servers))
+	}
+	return f, true
+}
+
+func dropCheckPort(b *model.Backend, servers []*model.Server) []source.Edit {
+	var edits []source.Edit
+	if rule := b.Health.Connect; rule != nil && rule.Port > 0 {
+		for i, w := range rule.Line.Words[:len(rule.Line.Words)-1] {
+			if w.Text == "port" {
+				return config.Replace(rule.Line.Words[i+1].Span, fmt.Sprint(servers[0].Address.Port))
+			}
+		}
+	}
+	for _, s := range servers {
+		if b.Owns(s.CheckPort.At) {
+			edits = append(edits, config.DeleteWords(s.CheckPort.At)...)
+		} else {
+			edits = append(edits, config.AppendWords(s.Line, fmt.Sprint("port ", s.Address.Port))...)
+		}
+	}
+	return edits
+}

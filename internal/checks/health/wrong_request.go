@@ -1,0 +1,125 @@
+package health
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/source"
+)
+
+const wrongRequestID = "check-wrong-request"
+
+func wrongRequest() check.Check {
+	return check.Check{
+		ID: wrongRequestID, Kubernetes: true, Needs: []check.Need{check.Config},
+		Explains: append(serverSymptoms(), unauthorizedID, shutdownID),
+		Run:      eachAPIBackend(refusedRequest),
+	}
+}
+
+func refusedRequest(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+	at, why, edits := badRequest(b)
+	servers := b.Where(func(s *model.Server) bool {
+		// With anonymous requests off, the answer is 401 before the request is even looked at.
+		return checked(s) && checksTrafficPort(s) && !s.PassesHTTP() && !(s.Fails(stat.L7Status) && s.Failure.Check.Code == 401)
+	})
+	if why == "" || len(servers) == 0 {
+		return check.Finding{}, false
+	}
+	f := check.About(b, servers...)
+	f.Faults = check.NoServerFaults()
+	f.Point(at)
+	f.Basis = check.Inferred
+	if slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Fails(stat.L7Status, stat.L7Invalid) }) {
+		f.QuoteFailures(servers)
+	}
+	f.Severity = check.Error
+	f.Title = "HAProxy " + marks(b, servers) + ": a healthy API server cannot pass this check"
+	f.Cause = strings.ToUpper(why[:1]) + why[1:]
+	f.Fix = check.Fix{Summary: "Send a request that any caller may make, and expect 200.", Edits: edits}
+	return f, true
+}
+
+func isPublicPath(path string) bool {
+	return slices.Contains([]string{"/healthz", "/livez", "/readyz", "/version", "/version/"}, path)
+}
+
+// badRequest says why a healthy API server would fail the backend's HTTP check, and mends all of it.
+func badRequest(b *model.Backend) (at source.Span, why string, edits []source.Edit) {
+	h := b.Health
+	r := h.Request
+	if h.Kind.Value != config.HTTPCheck || h.Scripted || r.Method.Unknown || r.URI.Unknown || r.Version.Unknown {
+		return at, "", nil
+	}
+	refuses := func(code int, body string) bool {
+		passes, known := h.Accepts(code, body)
+		return known && !passes
+	}
+	seen := func(codes ...int) bool {
+		return len(b.Where(func(s *model.Server) bool { return s.Failing() && slices.Contains(codes, s.Failure.Check.Code) })) > 0
+	}
+	anonymous := r.Header("authorization") == "" && len(b.Where(func(s *model.Server) bool { return s.Crt.IsSet() })) == 0
+	forbidden := anonymous && refuses(403, "") && refuses(401, "") || seen(403, 404, 405)
+	badMethod, badPath := r.Method.Value != "GET" && forbidden, !isPublicPath(r.Path()) && forbidden
+	noHost := r.Version.Value == "HTTP/1.1" && r.Header("host") == "" && refuses(400, "")
+	at = source.FirstSet(r.Line.At(), h.Kind.At)
+	switch {
+	case noHost:
+		why = "it is HTTP/1.1 with no Host header, which the server answers with 400."
+	case badMethod && !r.Method.IsSet():
+		why = "with no method given, HAProxy sends OPTIONS, which an API server refuses with 403."
+	case badMethod:
+		why = fmt.Sprintf("the check sends %s, and an API server lets anonymous callers use only GET.", r.Method.Value)
+	case badPath:
+		why = fmt.Sprintf("the check asks for %s, and an API server lets anonymous callers read only /healthz, /livez, /readyz and /version.", r.Path())
+	case isPublicPath(r.Path()) && r.Path() == r.URI.Value && !strings.HasPrefix(r.Path(), "/version") && len(h.Expects) > 0 &&
+		refuses(200, "ok") && refuses(401, "") && refuses(403, "") && refuses(400, ""):
+		edits = config.Replace(h.Expects[0].Line.At(), expect200)
+		for _, e := range h.Expects[1:] {
+			edits = append(edits, config.DeleteLine(e.Line.At())...)
+		}
+		return h.Expects[0].Line.At(), `a healthy API server answers 200 with the body "ok", which this rule refuses.`, edits
+	default:
+		return at, "", nil
+	}
+	uri := r.URI.At.Text()
+	if badPath || !r.URI.IsSet() {
+		uri = "/readyz"
+	}
+	return at, why, rewriteRequest(b, strings.TrimPrefix(uri, "uri "), noHost)
+}
+
+func rewriteRequest(b *model.Backend, uri string, addHost bool) []source.Edit {
+	r := b.Health.Request
+	if r.Line == nil {
+		return nil
+	}
+	if !r.Line.Is("http-check") {
+		// HTTP/1.0, the default, needs no Host header, and every release reads this form.
+		if len(r.Line.Words) < 5 || addHost {
+			return config.Replace(r.Line.At(), "option httpchk GET "+uri)
+		}
+		return config.Replace(r.Line.Words[2].Span.To(r.Line.Words[3].Span), "GET "+uri)
+	}
+	var edits []source.Edit
+	set := func(old config.Setting[string], word, value string) {
+		switch {
+		case old.Value == value:
+		case r.Line.Span.Contains(old.At):
+			edits = append(edits, config.Replace(old.At, word+" "+value)...)
+		default:
+			edits = append(edits, config.AppendWords(r.Line, word+" "+value)...)
+		}
+	}
+	set(r.Method, "meth", "GET")
+	set(r.URI, "uri", uri)
+	if addHost {
+		edits = append(edits, config.AppendWords(r.Line, "hdr Host kubernetes")...)
+	}
+	return edits
+}

@@ -1,0 +1,95 @@
+package loading
+
+import (
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+// serverOnlyWords are server options that no section takes as a directive.
+var serverOnlyWords = strings.Fields(`backup ca-file check check-alpn check-send-proxy check-sni check-ssl
+	downinter fall fastinter inter maxqueue on-marked-down port rise send-proxy send-proxy-v2 slowstart sni
+	ssl verify verifyhost weight`)
+
+func misplacedOption() check.Check {
+	return check.Check{
+		ID: "config-misplaced-option", Needs: []check.Need{check.Config},
+		Explains: append(loadSymptoms(), "check-without-tls", "check-too-shallow", missingCAID),
+		Run: func(site *model.Site) []check.Finding {
+			var found []check.Finding
+			for _, section := range site.Config.Sections {
+				if isProxySection(section) {
+					found = append(found, optionsOnOwnLines(site, section)...)
+				}
+			}
+			return found
+		},
+	}
+}
+
+func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Finding {
+	f := check.Finding{Subject: subjectOf(section)}
+	var lines []source.Span
+	var words []string
+	var previous *syntax.Line
+	var servers []*syntax.Line
+	for _, line := range section.Lines {
+		if !slices.Contains(serverOnlyWords, line.Word(0)) {
+			if previous = line; line.Is("server") {
+				servers = append(servers, line)
+			}
+			continue
+		}
+		if lines = append(lines, line.At()); !slices.Contains(words, line.Word(0)) {
+			words = append(words, line.Word(0))
+		}
+		f.Fix.Edits = append(f.Fix.Edits, rehome(section, line, previous, servers)...)
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	n := len(words)
+	f.Point(lines...)
+	f.Title = "HAProxy refuses the file: " + phrase.List(words) + phrase.Agree(n, " stands on a line of its own", " stand on lines of their own")
+	f.Cause = phrase.Agree(n, "It is an option", "They are options") + " of a server or default-server line, and no section takes " + phrase.Agree(n, "it", "them") + " as a directive."
+	f.Fix.Summary = "Move " + phrase.Agree(n, "it", "them") + " to default-server, or to the line that was wrapped."
+	for _, b := range site.Backends {
+		// Mending only the syntax would give a configuration that shows UP and fails every client.
+		if b.Section == section && b.API != "" && b.PassesThrough() && b.Mode.Value == "tcp" && len(b.Encrypted()) > 0 {
+			f.Cause += " Behind that, ssl on the server lines would wrap the clients' TLS a second time."
+			f.Fix.Summary += " Drop ssl from the server lines."
+			f.Fix.Edits = append(f.Fix.Edits, b.TLSForChecksOnly()...)
+		}
+	}
+	return refusal{lines: lines}.rate(site, f)
+}
+
+// rehome moves a line of options to where they were meant to go.
+func rehome(section *config.Section, line, previous *syntax.Line, servers []*syntax.Line) []source.Edit {
+	options := line.At().Text()
+	if line.Is("check-ssl") && !mentions(section, "verify", "ca-file") {
+		options += " verify none"
+	}
+	switch {
+	case previous != nil && (previous.Is("server") || previous.Is("default-server") || previous.Is("bind")):
+		return append(config.AppendWords(previous, options), config.DeleteLine(line.At())...)
+	case section.Kind == "frontend":
+		return nil
+	case len(servers) == 0:
+		return config.Replace(line.At(), "default-server "+options)
+	}
+	// default-server governs only the servers below it.
+	return append(config.InsertBefore(servers[0], "default-server "+options), config.DeleteLine(line.At())...)
+}
+
+func mentions(section *config.Section, words ...string) bool {
+	return slices.ContainsFunc(section.Lines, func(line *syntax.Line) bool {
+		return slices.ContainsFunc(line.Words, func(w syntax.Word) bool { return slices.Contains(words, w.Text) })
+	})
+}

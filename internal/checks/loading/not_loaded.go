@@ -1,0 +1,105 @@
+package loading
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+// startSlack allows for a process's start time being known only to about a second.
+const startSlack = 2 * time.Second
+
+func notLoaded() check.Check {
+	return check.Check{
+		ID: notLoadedID, Needs: []check.Need{check.Config, check.ServerStates},
+		Explains: []string{notLoadedID, "server-dead", "server-failing", "server-flapping", "no-server-left"},
+		Run:      runsSomethingElse,
+	}
+}
+
+func reloadFix(site *model.Site) check.Fix {
+	return check.Fix{
+		Summary:  "If the file is right, test it and reload. If it is a file mounted alone into a container, restart the container.",
+		Commands: []string{validateCommand(site), "systemctl reload haproxy"},
+	}
+}
+
+func runsSomethingElse(site *model.Site) []check.Finding {
+	if site.Life.Stopped {
+		return nil
+	}
+	var found []check.Finding
+	if cite := site.Life.FailedReload; !cite.IsZero() {
+		f := check.Finding{Subject: "process haproxy", Fix: reloadFix(site)}
+		f.Rate(check.Error, check.Observed)
+		f.Quote(cite)
+		f.Title = "The last reload failed, so HAProxy still runs the old configuration"
+		f.Cause = "The old worker goes on serving and the process looks healthy, but a restart with the same file would fail."
+		found = append(found, f)
+	}
+	for _, b := range site.Backends {
+		if mismatches := site.Mismatches(b); len(mismatches) > 0 {
+			found = append(found, differs(site, b, mismatches))
+		}
+	}
+	if len(found) == 0 {
+		return changedSinceLoad(site)
+	}
+	return found
+}
+
+func differs(site *model.Site, b *model.Backend, mismatches []model.Mismatch) check.Finding {
+	f := check.About(b)
+	f.Rate(check.Error, check.Observed)
+	f.Point(mismatches[0].At)
+	var reasons []string
+	for _, m := range mismatches {
+		if f.Quote(m.Cite); !slices.Contains(reasons, m.Why) && len(reasons) < 4 {
+			reasons = append(reasons, m.Why)
+		}
+	}
+	why := strings.Join(reasons, "; ")
+	f.Title = "HAProxy is not running backend " + b.Name + " as the file has it"
+	f.Cause = strings.ToUpper(why[:1]) + why[1:] + ". The file was changed and not loaded, or HAProxy was changed through its socket."
+	f.Fix = reloadFix(site)
+	if slices.ContainsFunc(mismatches, func(m model.Mismatch) bool { return m.Failing }) {
+		f.Faults = check.NoServerFaults()
+	}
+	if !slices.ContainsFunc(mismatches, func(m model.Mismatch) bool { return !m.Retyped }) {
+		f.Rate(check.Warning, check.Inferred)
+		f.Title = fmt.Sprintf("%s cannot come from backend %s as shown", phrase.Count(len(mismatches), "log line"), b.Name)
+		f.Cause = strings.ToUpper(why[:1]) + why[1:] + ". They are from another proxy or another configuration, or were retyped wrongly."
+		f.Fix = check.Fix{Summary: "Get the log and the whole configuration from the balancer itself."}
+	}
+	return f
+}
+
+func changedSinceLoad(site *model.Site) []check.Finding {
+	if site.Host == nil {
+		return nil
+	}
+	var started time.Time
+	for _, p := range site.Host.Processes {
+		if !p.Master && p.Started.After(started) {
+			started = p.Started
+		}
+	}
+	for _, file := range site.Files {
+		if started.IsZero() || !file.Loaded || !file.Time.After(started.Add(startSlack)) {
+			continue
+		}
+		f := check.Finding{Subject: "file " + file.Name, Fix: reloadFix(site)}
+		f.Rate(check.Warning, check.Observed)
+		f.Quote(source.Cite{File: file.Name, Text: "written " + phrase.Duration(file.Time.Sub(started)) + " after HAProxy last loaded it"})
+		f.Title = "The configuration has changed since HAProxy loaded it"
+		f.Cause = "This report goes by the file, and HAProxy still runs what it read before."
+		return []check.Finding{f}
+	}
+	return nil
+}

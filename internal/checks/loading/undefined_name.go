@@ -1,0 +1,143 @@
+package loading
+
+import (
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+func undefinedName() check.Check {
+	return check.Check{ID: "config-undefined-name", Needs: []check.Need{check.Config}, Explains: loadSymptoms(), Run: undefinedNames}
+}
+
+// reference is a use of a name.
+type reference struct {
+	kind, name string
+	at         source.Span
+	section    *config.Section
+}
+
+// maxUndefined bounds the work of suggesting names for a file that is wrong throughout.
+const maxUndefined = 20
+
+func undefinedNames(site *model.Site) []check.Finding {
+	cfg := site.Config
+	if cfg.Templated() {
+		return nil
+	}
+	defined, refs := namesOf(cfg)
+	partial := cfg.Fragment() || slices.ContainsFunc(cfg.Documents, func(d *syntax.Document) bool { return d.Pasted })
+	used := map[string]bool{}
+	for _, ref := range refs {
+		used[ref.kind+" "+ref.name] = true
+	}
+	var found []check.Finding
+	for _, ref := range refs {
+		if defined[ref.kind][ref.name] || len(found) == maxUndefined {
+			continue
+		}
+		r := refusal{lines: []source.Span{ref.at}, words: []string{"'" + ref.name + "'"}}
+		// A backend that HAProxy is seen to run is defined in a file that was not given.
+		running := slices.ContainsFunc(site.Backends, func(b *model.Backend) bool { return b.Name == ref.name })
+		if (partial || running) && len(r.alerts(site)) == 0 {
+			continue
+		}
+		kind, _, _ := strings.Cut(ref.kind, " of ")
+		f := check.Finding{Subject: subjectOf(ref.section)}
+		f.Point(ref.at)
+		f.Title = "HAProxy refuses the file: there is no " + kind + " named " + ref.name
+		f.Cause = "The name is used here and defined nowhere."
+		f.Fix.Summary = "Define it, or correct the name. If another file defines it, pass that too."
+		var unused []string
+		for name := range defined[ref.kind] {
+			if !used[ref.kind+" "+name] {
+				unused = append(unused, name)
+			}
+		}
+		meant := phrase.Nearest(ref.name, unused)
+		if meant == "" && len(unused) == 1 && ref.kind == "backend" && cfg.Has("backend", unused[0]) {
+			meant, f.Fix.Optional = unused[0], len(r.alerts(site)) == 0
+		}
+		if meant != "" && ref.at.Text() == ref.name {
+			f.Cause += " Nothing uses " + kind + " " + meant + "."
+			f.Fix.Summary, f.Fix.Edits = "Write "+meant+", if that is the one that was meant.", config.Replace(ref.at, meant)
+		}
+		found = append(found, r.rate(site, f)...)
+	}
+	return found
+}
+
+// namesOf lists what the configuration defines, by kind, and every use of a name.
+func namesOf(cfg *config.Config) (defined map[string]map[string]bool, refs []reference) {
+	defined = map[string]map[string]bool{"resolvers section": {"default": true}}
+	define := func(kind, name string) {
+		if defined[kind] == nil {
+			defined[kind] = map[string]bool{}
+		}
+		defined[kind][name] = true
+	}
+	for _, section := range cfg.Sections {
+		use := func(kind string, w syntax.Word) {
+			if !w.Unknown && !strings.Contains(w.Text, "%") {
+				refs = append(refs, reference{kind, w.Text, w.Span, section})
+			}
+		}
+		switch section.Kind {
+		case "backend", "listen":
+			define("backend", section.Name)
+		case "defaults", "resolvers":
+			define(section.Kind+" section", section.Name)
+		}
+		if from, ok := section.From(); ok {
+			use("defaults section", from)
+		}
+		acls := "ACL of " + subjectOf(section)
+		for _, line := range section.Lines {
+			if line.Is("acl") {
+				define(acls, line.Word(1))
+			} else if line.Is("server") {
+				define("server", section.Name+"/"+line.Word(1))
+			}
+			if isProxySection(section) && !line.Undecided {
+				usesOf(section, line, acls, use)
+			}
+		}
+	}
+	return defined, refs
+}
+
+func usesOf(section *config.Section, line *syntax.Line, acls string, use func(kind string, w syntax.Word)) {
+	_, inherits := section.From()
+	switch keyword := line.Word(0); {
+	case len(line.Words) < 2:
+	case keyword == "default_backend" || keyword == "use_backend":
+		use("backend", line.Words[1])
+		for _, w := range line.Words[min(3, len(line.Words)):] {
+			if strings.Contains(w.Text, "{") || inherits {
+				break
+			}
+			// The ACLs that HAProxy defines itself are in capitals.
+			if w.Text = strings.TrimLeft(w.Text, "!"); w.Text != strings.ToUpper(w.Text) && w.Text != "or" {
+				use(acls, w)
+			}
+		}
+	case keyword == "server" || keyword == "default-server":
+		for i := 3; i < len(line.Words)-1; i++ {
+			switch value := line.Words[i+1]; line.Word(i) {
+			case "resolvers":
+				use("resolvers section", value)
+			case "track":
+				if !strings.Contains(value.Text, "/") {
+					value.Text = section.Name + "/" + value.Text
+				}
+				use("server", value)
+			}
+		}
+	}
+}

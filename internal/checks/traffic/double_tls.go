@@ -1,0 +1,35 @@
+package traffic
+
+import (
+	"fairway/internal/check"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/model"
+)
+
+func doubleTLS() check.Check {
+	return check.Check{ID: doubleTLSID, Kubernetes: true, Needs: []check.Need{check.Config}, Run: eachAPIBackend(wrapsTLSTwice)}
+}
+
+func wrapsTLSTwice(site *model.Site, b *model.Backend) []check.Finding {
+	servers := b.Encrypted()
+	if len(servers) == 0 || b.Mode.Value != "tcp" || b.Mode.Unknown || len(b.Frontends) > 0 && !b.PassesThrough() {
+		return nil
+	}
+	f := check.About(b, servers...)
+	f.Faults = []logs.Fault{logs.PlainAnswer}
+	f.Point(servers[0].SSL.At)
+	rateCertain(site, &f)
+	f.Title = "Every TLS client fails although the servers show UP: ssl wraps the client's TLS a second time"
+	f.Cause = "HAProxy passes the client's TLS through, and ssl makes it open TLS of its own around that. " +
+		"The API server unwraps one layer, finds no HTTP request, and answers 400 in plain text. The check has no inner layer, so it passes."
+	if len(b.Frontends) == 0 && f.Basis != check.Observed {
+		f.Rate(check.Warning, check.Risk)
+		f.Title = "ssl on the server lines fails every TLS client, unless the frontend ends TLS"
+		f.Cause += " The frontend was not seen."
+	}
+	if row := servers[0].Row; row != nil {
+		f.Quote(row.Cite)
+	}
+	f.Fix = check.Fix{Summary: "Replace ssl with check-ssl, which encrypts the check alone.", Edits: b.TLSForChecksOnly(), Optional: f.Basis == check.Risk}
+	return []check.Finding{f}
+}

@@ -1,0 +1,48 @@
+// Package traffic holds the checks about what HAProxy does to clients' connections.
+package traffic
+
+import (
+	"embed"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+)
+
+//go:embed pages
+var pages embed.FS
+
+const (
+	wrongNameID = "cert-lacks-address"
+	doubleTLSID = "double-tls"
+)
+
+// Path are the checks that find traffic which cannot get through, in order of priority.
+func Path() []check.Check {
+	return check.WithPages(pages, httpModeOnTLS(), doubleTLS(), sendProxy(), httpACLInTCPMode(), sniWithoutDelay(),
+		tlsTerminated(), certExpired(), certLacksAddress())
+}
+
+// Limits are the checks that find connections which are refused, cut or not retried, in order of priority.
+func Limits() []check.Check {
+	return check.WithPages(pages, maxconnReached(), idleTimeout(), noRedispatch(), oldWorkers())
+}
+
+// Unexplained reports clients' errors for which no cause was found.
+func Unexplained() []check.Check { return check.WithPages(pages, clientsFailing()) }
+
+func eachAPIBackend(run func(*model.Site, *model.Backend) []check.Finding) func(*model.Site) []check.Finding {
+	return func(site *model.Site) []check.Finding {
+		var found []check.Finding
+		for _, b := range site.APIBackends() {
+			found = append(found, run(site, b)...)
+		}
+		return found
+	}
+}
+
+// rateCertain rates a fault that cannot work: observed if a client shows it.
+func rateCertain(site *model.Site, f *check.Finding) {
+	if f.Rate(check.Error, check.Inferred); f.QuoteComplaint(site) {
+		f.Basis = check.Observed
+	}
+}

@@ -1,0 +1,172 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/observe"
+	"fairway/internal/source"
+)
+
+// Complaint is one way in which clients of the endpoint fail.
+type Complaint struct {
+	Fault logs.Fault
+	// Cite is its latest occurrence, and Count how many were seen.
+	Cite  source.Cite
+	Count int
+	// Address is where the client went, if it says.
+	Address string
+	// Wanted is the name that the client looked for in a certificate that has only Names.
+	Wanted string
+	Names  []string
+	// Over says that the evidence shows a recovery after it.
+	Over bool
+	// LaterWorked says that a later command of the same session succeeded.
+	LaterWorked bool
+}
+
+// Complaint returns the first of these faults that clients have now, or nil.
+func (s *Site) Complaint(faults ...logs.Fault) *Complaint {
+	for _, fault := range faults {
+		for i, c := range s.Complaints {
+			if c.Fault == fault && !c.Over {
+				return &s.Complaints[i]
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Site) complaints() []Complaint {
+	var all []Complaint
+	add := func(c Complaint) {
+		i := slices.IndexFunc(all, func(o Complaint) bool { return o.Fault == c.Fault })
+		if i < 0 {
+			all = append(all, c)
+			return
+		}
+		c.Count += all[i].Count
+		if c.Address == "" {
+			c.Address = all[i].Address
+		}
+		all[i] = c
+	}
+	direct := s.serversByAddress()
+	recoveredAt, recovered := s.recovery()
+	for _, e := range s.Log.Events {
+		toServer := len(direct[e.Address]) > 0
+		switch {
+		case e.Kind == logs.ClientError && (!toServer || e.Fault == logs.Expired):
+			c := Complaint{Fault: e.Fault, Cite: e.Cite, Count: 1 + e.Skipped, Address: e.Address, Wanted: e.Detail, Names: e.Names}
+			c.Over = recovered && (e.Stamp.Time.IsZero() || e.Stamp.Time.Before(recoveredAt)) || s.probesPass(e.Fault)
+			add(c)
+		case e.Kind == logs.ClientOK && !toServer:
+			for i := range all {
+				all[i].LaterWorked = all[i].LaterWorked || all[i].Cite.File == e.Cite.File
+			}
+		}
+	}
+	for _, f := range s.Frontends {
+		for _, probe := range f.Probes {
+			for _, c := range probedComplaints(probe) {
+				add(c)
+			}
+		}
+	}
+	return all
+}
+
+// recovery is when the last outage ended, if every one in the evidence has. It takes an outage
+// to be a backend with no server, since one server's blip does not account for a client's error.
+func (s *Site) recovery() (at time.Time, recovered bool) {
+	if s.Life.Stopped {
+		return at, false
+	}
+	for _, b := range s.Backends {
+		for _, server := range b.InUse() {
+			if server.Failing() {
+				return at, false
+			}
+			if server.Failure != nil && server.Failure.To.After(at) {
+				at = server.Failure.To
+			}
+		}
+		if o := s.Outage(b); o != nil && o.Over {
+			recovered = true
+		}
+	}
+	return at, recovered
+}
+
+// probesPass reports whether requests through the frontend now show that the fault is gone.
+func (s *Site) probesPass(fault logs.Fault) bool {
+	if s.Probes == nil || len(s.Probes.Frontends) == 0 || fault == logs.StreamCut {
+		return false
+	}
+	needsIdentity := slices.Contains([]logs.Fault{logs.WrongName, logs.UnknownCA, logs.Expired, logs.Anonymous, logs.Unauthorized}, fault)
+	return !slices.ContainsFunc(s.Probes.Frontends, func(p observe.FrontendProbe) bool {
+		return len(p.Requests) == 0 || len(probedComplaints(&p)) > 0 || needsIdentity && p.Identity == nil
+	})
+}
+
+func probedComplaints(p *observe.FrontendProbe) []Complaint {
+	var found []Complaint
+	add := func(request string, a observe.Attempt, fault logs.Fault) {
+		if fault == "" {
+			return
+		}
+		c := Complaint{Fault: fault, Count: 1, Address: p.Address, Wanted: p.Name}
+		c.Cite = source.Cite{File: "probe " + p.Frontend, Text: request + " through " + p.Address + ": " + Describe(a)}
+		if p.Certificate != nil {
+			c.Names = p.Certificate.Names
+		}
+		found = append(found, c)
+	}
+	for _, a := range p.Requests {
+		add("GET /version", a, faultOf(a))
+	}
+	switch a := p.Identity; {
+	case a == nil:
+	case a.Code == 401:
+		add("GET /api with the kubeconfig", *a, logs.Unauthorized)
+	case a.Code == 403:
+		add("GET /api with the kubeconfig", *a, logs.Anonymous)
+	default:
+		add("GET /api with the kubeconfig", *a, faultOf(*a))
+	}
+	return found
+}
+
+func faultOf(a observe.Attempt) logs.Fault {
+	switch a.Outcome {
+	case observe.OK:
+		if a.Code >= 500 || a.Code == 400 {
+			return logs.Unavailable
+		}
+		return ""
+	case observe.Timeout:
+		switch a.Stage {
+		case observe.Connecting:
+			return logs.Unreachable
+		case observe.Handshaking:
+			return logs.HandshakeTimeout
+		}
+		return logs.HeaderTimeout
+	case observe.NoSuchHost:
+		return logs.NoSuchHost
+	case observe.Refused:
+		return logs.Refused
+	case observe.Unreachable:
+		return logs.Unreachable
+	case observe.PlainAnswer:
+		return logs.PlainAnswer
+	case observe.WrongName:
+		return logs.WrongName
+	case observe.UnknownCA:
+		return logs.UnknownCA
+	case observe.Expired:
+		return logs.Expired
+	}
+	return logs.Closed
+}

@@ -1,0 +1,267 @@
+package model
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/observe"
+	"fairway/internal/source"
+)
+
+// A server that goes DOWN this often within this time is flapping.
+const (
+	flapCount  = 3
+	flapWindow = 15 * time.Minute
+)
+
+// Unresolved stands in for a check result where the server's name has no address.
+const Unresolved stat.CheckStatus = "UNRESOLVED"
+
+// Failure is a spell of failed checks, as the log, the statistics and the probes together tell it.
+type Failure struct {
+	Check stat.Check
+	Cites []source.Cite
+	// Down says that HAProxy keeps the server out of use now.
+	Down bool
+	// Over says that the server has since recovered and stayed well.
+	Over bool
+	// From and To are from the log, and For from the statistics. Each may be unknown.
+	From, To time.Time
+	For      time.Duration
+	// Flaps counts its changes to DOWN, if they come often enough to be flapping.
+	Flaps int
+	// Reloads counts the reloads that put it back in use while it was failing.
+	Reloads int
+	// Retyped says that the only evidence is not in HAProxy's own words.
+	Retyped bool
+}
+
+// Fails reports whether the server's latest failure, past or present, is one of these.
+func (s *Server) Fails(statuses ...stat.CheckStatus) bool {
+	return s.Failure != nil && slices.Contains(statuses, s.Failure.Check.Status)
+}
+
+// Failing reports whether the server's check is failing now.
+func (s *Server) Failing() bool { return s.Failure != nil && !s.Failure.Over }
+
+// Down reports whether HAProxy keeps the server out of use now.
+func (s *Server) Down() bool { return s.Failure != nil && s.Failure.Down }
+
+// PassesHTTP reports whether the server is seen to pass an HTTP check now.
+func (s *Server) PassesHTTP() bool {
+	if s.Failing() {
+		return false
+	}
+	if s.Probe != nil && slices.ContainsFunc(s.Probe.Replays, func(r observe.Replay) bool { return r.Verdict.Status == stat.L7OK }) {
+		return true
+	}
+	return s.Row != nil && s.Row.Check.Status == stat.L7OK
+}
+
+func (s *Server) withdrawn() bool {
+	if s.Row != nil {
+		return s.Row.State == stat.Drain || s.Row.State == stat.Maint && !strings.Contains(s.Row.Status, "resolution")
+	}
+	if n := len(s.Events); n > 0 && s.Events[n-1].Kind == logs.ServerMaint && !unresolved(s.Events[n-1]) {
+		return true
+	}
+	return s.Disabled.Value
+}
+
+func unresolved(e logs.Event) bool {
+	text := strings.ToLower(e.Detail + e.Cite.Text)
+	return e.Kind == logs.ServerMaint && (strings.Contains(text, "dns") || strings.Contains(text, "resol"))
+}
+
+func failed(c stat.Check) bool { return c.Failed() && c.Status != "INI" && c.Status != "UNK" }
+
+func (s *Site) failureOf(server *Server, loads []logs.Event) *Failure {
+	f := s.loggedFailure(server, loads)
+	if server.Row != nil {
+		f = withRow(f, server.Row)
+	} else if f != nil && s.Life.Stopped {
+		f.Over, f.Down = true, false
+	}
+	f = s.withProbe(f, server)
+	if f == nil && server.Probe == nil && (server.Row == nil || server.Row.State == stat.NoCheck) {
+		f = s.failureInTraffic(server)
+	}
+	// Spare slots of a server-template have no address by design.
+	if f != nil && f.Check.Status == Unresolved && server.FromTemplate {
+		return nil
+	}
+	return f
+}
+
+func (s *Site) loggedFailure(server *Server, loads []logs.Event) *Failure {
+	var f *Failure
+	var downs []logs.Event
+	var latest logs.Event
+	for _, e := range server.Events {
+		down := e.Kind == logs.ServerDown || unresolved(e)
+		switch {
+		case down || e.Kind == logs.CheckResult && failed(e.Check):
+			if f == nil || f.Over {
+				f = &Failure{From: e.Stamp.Time, Retyped: true}
+			} else if down && f.Down && loadBetween(loads, latest.Stamp, e.Stamp) {
+				f.Reloads++
+			}
+			if down && !f.Down {
+				downs = append(downs, e)
+			}
+			if unresolved(e) {
+				e.Check.Status = Unresolved
+			}
+			if e.Check.Status != "" && (down || !f.Down || e.Check.Status != f.Check.Status) || len(f.Cites) == 0 {
+				f.Check, f.Cites = e.Check, []source.Cite{e.Cite}
+			}
+			f.Down, f.Retyped, latest = f.Down || down, f.Retyped && e.Retyped, e
+		case f != nil && !f.Over && (e.Kind == logs.ServerUp || e.Kind == logs.CheckResult && !f.Down):
+			f.Over, f.Down, f.To = true, false, e.Stamp.Time
+		}
+	}
+	if f == nil {
+		return nil
+	}
+	if !s.Life.SinceLoad(latest.Stamp) {
+		// A server that still failed would have been logged again after the load.
+		if !f.Over {
+			f.Over, f.Down, f.To = true, false, s.Life.LoadedAt.Time
+		}
+		return f
+	}
+	if f.Flaps = flaps(downs); f.Flaps > 0 && s.recent(latest.Stamp.Time) {
+		f.Over = false
+	}
+	return f
+}
+
+// recent reports whether a time is near the end of the evidence.
+func (s *Site) recent(t time.Time) bool {
+	end := s.Log.End
+	if s.Host != nil {
+		end = s.Host.Time
+	}
+	return t.IsZero() || end.Sub(t) < flapWindow/3
+}
+
+func loadBetween(loads []logs.Event, from, to logs.Stamp) bool {
+	return slices.ContainsFunc(loads, func(e logs.Event) bool { return from.Before(e.Stamp) && e.Stamp.Before(to) })
+}
+
+func flaps(downs []logs.Event) int {
+	n := 0
+	for _, e := range downs {
+		if e.Stamp.Time.IsZero() || downs[len(downs)-1].Stamp.Time.Sub(e.Stamp.Time) <= flapWindow {
+			n++
+		}
+	}
+	if n < flapCount {
+		return 0
+	}
+	return n
+}
+
+// withRow lets the statistics, which are a view of the present, overrule the log.
+func withRow(f *Failure, row *stat.Row) *Failure {
+	down := row.State == stat.Down || strings.Contains(row.Status, "resolution")
+	flapping := row.Downs >= flapCount && row.InState < flapWindow/3
+	if !down && !failed(row.Check) {
+		switch {
+		case f == nil && flapping && row.Downs >= 2*flapCount:
+			return &Failure{Cites: []source.Cite{row.Cite}, Flaps: int(row.Downs)}
+		case f != nil:
+			f.Down, f.Over = false, f.Over || f.Flaps == 0 || !flapping
+		}
+		return f
+	}
+	if f == nil || f.Over || failed(row.Check) && row.Check.Status != f.Check.Status {
+		f = &Failure{Check: row.Check}
+	}
+	if row.State != stat.Down && down {
+		f.Check = stat.Check{Status: Unresolved}
+	}
+	f.Check.Code, f.Check.Duration = cmp.Or(row.Check.Code, f.Check.Code), cmp.Or(f.Check.Duration, row.Check.Duration)
+	f.Down, f.Retyped, f.Cites = down, false, append(f.Cites, row.Cite)
+	if down {
+		f.For = row.InState
+	}
+	return f
+}
+
+func (s *Site) withProbe(f *Failure, server *Server) *Failure {
+	if server.Probe == nil {
+		return f
+	}
+	check, cite, known := server.probedCheck()
+	switch onBalancer := s.Host != nil; {
+	case !known:
+	case !failed(check):
+		if f != nil && !onBalancer && server.Row == nil && f.Flaps == 0 {
+			f.Over, f.Down = true, false
+		}
+	case !onBalancer && server.Row != nil && server.Row.Check.Passed() && strings.HasPrefix(string(check.Status), "L4"):
+		// The balancer reaches the server, and the machine that probed does not.
+	case f == nil || f.Over:
+		f = &Failure{Check: check, Cites: []source.Cite{cite}}
+	default:
+		if f.Check.Status == "" || f.Check.Status == check.Status {
+			f.Check.Status, f.Check.Code, f.Check.Info = check.Status, cmp.Or(f.Check.Code, check.Code), cmp.Or(f.Check.Info, check.Info)
+		}
+		f.Cites, f.Retyped = append(f.Cites, cite), false
+	}
+	return f
+}
+
+// probedCheck is the verdict of most of the replayed checks. For a server with no check, it is
+// whether a connection can be made at all.
+func (s *Server) probedCheck() (check stat.Check, cite source.Cite, known bool) {
+	if replays := s.Probe.Replays; len(replays) > 0 {
+		bad := slices.DeleteFunc(slices.Clone(replays), func(r observe.Replay) bool { return !failed(r.Verdict) })
+		if 2*len(bad) <= len(replays) {
+			return stat.Check{Status: stat.L4OK}, cite, true
+		}
+		last := bad[len(bad)-1]
+		if last.Attempt.Outcome == observe.NoSuchHost {
+			last.Verdict.Status = Unresolved
+		}
+		text := fmt.Sprintf("the check, replayed: %s; HAProxy would record %s (%d of %d)", Describe(last.Attempt), last.Verdict.Status, len(bad), len(replays))
+		return last.Verdict, s.ProbeCite(text), true
+	}
+	attempts := slices.Concat(s.Probe.Connects, s.Probe.Version)
+	connected := func(a observe.Attempt) bool { return a.Outcome == observe.OK || a.Stage != observe.Connecting }
+	if len(attempts) == 0 || slices.ContainsFunc(attempts, connected) {
+		return check, cite, false
+	}
+	switch last := attempts[len(attempts)-1]; last.Outcome {
+	case observe.Timeout:
+		check.Status = stat.L4Timeout
+	case observe.NoSuchHost:
+		check.Status = Unresolved
+	default:
+		check = stat.Check{Status: stat.L4Failed, Info: string(last.Outcome)}
+	}
+	return check, s.ProbeCite(Describe(attempts[len(attempts)-1])), true
+}
+
+// failureInTraffic finds a server that no check watches and that connections cannot reach.
+func (s *Site) failureInTraffic(server *Server) *Failure {
+	missed := server.FailedConnects()
+	if len(missed) == 0 || server.Check.Value || s.Life.Stopped {
+		return nil
+	}
+	flow := missed[0]
+	if !s.Life.SinceLoad(flow.Last().Stamp) || server.AnsweredSince(flow.Last().Stamp.Time) {
+		return nil
+	}
+	f := &Failure{Check: stat.Check{Status: stat.L4Failed}, Cites: []source.Cite{flow.Last().Cite}, From: flow.First.Stamp.Time}
+	if flow.End == "sC" {
+		f.Check.Status = stat.L4Timeout
+	}
+	return f
+}

@@ -1,0 +1,238 @@
+package model
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fairway/internal/haproxy/syntax"
+)
+
+// group is the evidence of one HAProxy.
+type group struct {
+	instance string
+	configs  []*part
+	evidence []*part
+	outline
+}
+
+// outline is just enough of a configuration to tell whether two files belong together.
+type outline struct {
+	hasGlobal bool
+	// defines holds "frontend NAME" and "backend NAME"; uses holds the backends routed to.
+	defines, uses map[string]bool
+}
+
+var backupName = regexp.MustCompile(`(?i)([._-](bak|backup|bkp|old|orig|save|prev|rpmsave|rpmnew|dpkg-\w+)([._-]?[\d._-]*)?|~)$`)
+
+// groupParts sorts the evidence by the HAProxy that it describes. A collector says which that is.
+// For saved files it is told from the files' content and folders.
+func groupParts(parts []*part) []*group {
+	var groups []*group
+	var loose []*part
+	for _, p := range parts {
+		if p.item.Instance == "" {
+			loose = append(loose, p)
+			continue
+		}
+		i := slices.IndexFunc(groups, func(g *group) bool { return g.instance == p.item.Instance })
+		if i < 0 {
+			i, groups = len(groups), append(groups, &group{instance: p.item.Instance, outline: outlineOf(nil)})
+		}
+		if groups[i].evidence = append(groups[i].evidence, p); p.isConfig() {
+			groups[i].add(p, outlineOf(p.docs))
+		}
+	}
+	groups = append(groups, groupConfigs(loose)...)
+	if len(groups) == 0 {
+		groups = []*group{{}}
+	}
+	for _, p := range loose {
+		if len(p.input.Kinds) > 0 {
+			for _, g := range nearest(groups, p) {
+				g.evidence = append(g.evidence, p)
+			}
+		}
+	}
+	return groups
+}
+
+func groupConfigs(parts []*part) []*group {
+	configs := filter(parts, (*part).isConfig)
+	if len(configs) == 0 {
+		configs = emptyConfigs(parts)
+	}
+	configs = withoutCopies(configs)
+	outlines := map[*part]outline{}
+	var mains, others []*part
+	for _, p := range configs {
+		if outlines[p] = outlineOf(p.docs); outlines[p].hasGlobal && !inDropInFolder(p) {
+			mains = append(mains, p)
+		} else {
+			others = append(others, p)
+		}
+	}
+	var groups []*group
+	for i, p := range append(mains, others...) {
+		var home *group
+		if i >= len(mains) {
+			home = homeOf(groups, p, outlines[p])
+		}
+		if home == nil {
+			home = &group{outline: outlineOf(nil)}
+			groups = append(groups, home)
+		}
+		home.add(p, outlines[p])
+	}
+	return groups
+}
+
+// emptyConfigs picks an empty file that stands for the configuration. Having no content, it is
+// the one kind of evidence that must be told by its name.
+func emptyConfigs(parts []*part) []*part {
+	for _, p := range parts {
+		if ext := path.Ext(p.item.Name); p.empty && (ext == ".cfg" || ext == ".conf") {
+			p.docs = []*syntax.Document{syntax.Parse(p.file.Whole())}
+			p.input = Input{Name: p.item.Name, Kinds: []string{"configuration"}}
+			return []*part{p}
+		}
+	}
+	return nil
+}
+
+// withoutCopies drops identical files of one folder, and backups of a file that is also there.
+func withoutCopies(configs []*part) []*part {
+	type placed struct{ folder, text string }
+	first, current := map[placed]*part{}, map[string]bool{}
+	for _, p := range configs {
+		current[path.Dir(p.item.Name)] = current[path.Dir(p.item.Name)] || !backupName.MatchString(p.item.Name)
+	}
+	return filter(configs, func(p *part) bool {
+		key := placed{path.Dir(p.item.Name), p.file.Text}
+		switch {
+		case current[key.folder] && backupName.MatchString(p.item.Name):
+			p.input.Note = "left out as a backup; name it alone to diagnose it"
+		case first[key] != nil:
+			p.input.Note = "the same as " + first[key].item.Name
+		default:
+			first[key] = p
+			return true
+		}
+		return false
+	})
+}
+
+func inDropInFolder(p *part) bool {
+	return strings.HasSuffix(path.Dir(p.item.Name), ".d") && path.Ext(p.item.Name) == ".cfg"
+}
+
+// homeOf finds the configuration of which a file without a global section is a part.
+func homeOf(groups []*group, p *part, o outline) *group {
+	if len(groups) == 0 {
+		return nil
+	}
+	near := nearest(groups, p)
+	for _, g := range near {
+		clash := overlap(g.defines, o.defines) || g.hasGlobal && o.hasGlobal
+		linked := overlap(g.uses, o.defines) || overlap(o.uses, g.defines) || len(g.defines) == 0
+		if inDropInFolder(p) || !clash && (linked || len(groups) == 1) {
+			return g
+		}
+	}
+	return nil
+}
+
+func overlap(a, b map[string]bool) bool {
+	for name := range b {
+		if a[name] {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *group) add(p *part, o outline) {
+	g.configs = append(g.configs, p)
+	g.hasGlobal = g.hasGlobal || o.hasGlobal
+	for name := range o.defines {
+		g.defines[name] = true
+	}
+	for name := range o.uses {
+		g.uses[name] = true
+	}
+}
+
+func outlineOf(docs []*syntax.Document) outline {
+	o := outline{defines: map[string]bool{}, uses: map[string]bool{}}
+	for _, doc := range docs {
+		for _, line := range doc.Lines {
+			switch keyword, name := line.Word(0), line.Word(1); keyword {
+			case "global":
+				o.hasGlobal = true
+			case "frontend", "backend":
+				o.defines[keyword+" "+name] = true
+			case "listen":
+				o.defines["frontend "+name], o.defines["backend "+name] = true, true
+			case "use_backend", "default_backend":
+				o.uses["backend "+name] = true
+			}
+		}
+	}
+	return o
+}
+
+// nearest returns the groups whose files lie closest to the part, and of those the ones that
+// define a backend which the part names.
+func nearest(groups []*group, p *part) []*group {
+	if len(groups) == 1 {
+		return groups
+	}
+	var near []*group
+	best := -1
+	for _, g := range groups {
+		if slices.Contains(g.configs, p) {
+			return []*group{g}
+		}
+		shared := 0
+		if len(g.configs) > 0 {
+			shared = sharedFolders(g.configs[0].item.Name, p.item.Name)
+		}
+		if shared > best {
+			near, best = nil, shared
+		}
+		if shared == best {
+			near = append(near, g)
+		}
+	}
+	named := p.backendNames()
+	if knowing := slices.DeleteFunc(slices.Clone(near), func(g *group) bool { return !overlap(g.defines, named) }); len(knowing) > 0 {
+		return knowing
+	}
+	return near
+}
+
+func sharedFolders(a, b string) int {
+	as, bs := strings.Split(path.Dir(a), "/"), strings.Split(path.Dir(b), "/")
+	n := 0
+	for n < len(as) && n < len(bs) && as[n] == bs[n] {
+		n++
+	}
+	return n
+}
+
+func (p *part) backendNames() map[string]bool {
+	names := map[string]bool{}
+	for _, row := range p.snapshot.Rows {
+		names["backend "+row.Proxy] = true
+	}
+	if p.timeline != nil {
+		for _, e := range p.timeline.Events {
+			names["backend "+e.Proxy] = true
+		}
+		for _, f := range p.timeline.Flows {
+			names["backend "+f.Backend] = true
+		}
+	}
+	return names
+}

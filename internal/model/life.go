@@ -1,0 +1,140 @@
+package model
+
+import (
+	"cmp"
+	"path"
+	"slices"
+
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/source"
+)
+
+// Life is the state of the HAProxy process itself.
+type Life struct {
+	// Running and Stopped are both false where nothing tells.
+	Running, Stopped bool
+	// StoppedBy is the evidence that it does not run.
+	StoppedBy source.Cite
+	// FailedReload is the evidence that the latest reload was refused, leaving the old worker.
+	FailedReload source.Cite
+	// LoadedAt is the latest start or reload that succeeded, or nil.
+	LoadedAt *logs.Stamp
+	// Alerts are the reasons given for the latest attempt to load, if it failed, and the reasons
+	// for which haproxy -c refuses the files now.
+	Alerts []logs.Event
+	// Accepted says that haproxy -c passes the files as they are now.
+	Accepted bool
+}
+
+func isAlert(e logs.Event) bool {
+	return e.Kind == logs.ConfigAlert || e.Kind == logs.BindFailed || e.Kind == logs.SELinuxDenied && e.Fault == logs.NameBind
+}
+
+func (s *Site) life() Life {
+	l := s.loggedLife()
+	if len(s.Stats.Rows) > 0 || s.Stats.Info != nil || len(s.Stats.Procs) > 0 {
+		l.keepRunning()
+	}
+	for _, proc := range s.Stats.Procs {
+		if proc.Role == stat.Master && proc.FailedReloads > 0 {
+			l.FailedReload = proc.Cite
+		}
+	}
+	if s.Host == nil {
+		return l
+	}
+	if len(s.Host.Processes) > 0 {
+		l.keepRunning()
+	} else {
+		l.Running, l.Stopped, l.FailedReload = false, true, source.Cite{}
+		l.StoppedBy = cmp.Or(l.StoppedBy, source.Cite{File: "host", Text: "no HAProxy process runs on " + s.Host.Name})
+	}
+	if s.Host.Validated != nil {
+		// The logged alerts may be about an older file.
+		l.Accepted = *s.Host.Validated
+		l.Alerts = slices.DeleteFunc(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert })
+		if !l.Accepted {
+			l.Alerts = append(l.Alerts, filter(s.Validation.Events, isAlert)...)
+		}
+	}
+	return l
+}
+
+// keepRunning corrects the log: if HAProxy runs, then what failed was a reload.
+func (l *Life) keepRunning() {
+	if l.Stopped && len(l.Alerts) > 0 {
+		l.FailedReload = l.StoppedBy
+	}
+	l.Running, l.Stopped, l.StoppedBy = true, false, source.Cite{}
+}
+
+func (s *Site) loggedLife() Life {
+	var l Life
+	var last logs.Stamp
+	reloading, attemptEnded := false, false
+	for _, e := range s.Log.Events {
+		switch {
+		case e.Kind == logs.Loaded:
+			l, reloading = Life{Running: true, LoadedAt: &e.Stamp}, false
+		case e.Kind == logs.ConfigValid:
+			l.Alerts = slices.DeleteFunc(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert })
+		case e.Kind == logs.Reloading:
+			reloading = true
+		case isAlert(e):
+			// A later attempt that failed elsewhere has got past the earlier faults.
+			if attemptEnded && e.Kind != logs.SELinuxDenied {
+				l.Alerts, attemptEnded = filter(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.SELinuxDenied }), false
+			}
+			l.Alerts = append(l.Alerts, e)
+		case e.Kind == logs.LoadFailed && (e.Fault == logs.ReloadFailed || reloading || l.Running):
+			l.FailedReload, l.Running, l.Stopped, attemptEnded = e.Cite, true, false, true
+		case e.Kind == logs.LoadFailed || e.Kind == logs.Stopped:
+			l.StoppedBy, last = cmp.Or(l.StoppedBy, e.Cite), e.Stamp
+			l.Running, l.Stopped, l.FailedReload, reloading, attemptEnded = false, true, source.Cite{}, false, true
+		case e.Kind == logs.ServerDown || e.Kind == logs.ServerUp || e.Kind == logs.CheckResult:
+			l.seenWorking()
+		}
+	}
+	for _, flow := range s.Log.Flows {
+		// Connections that end with the process are logged as it stops, so their start counts.
+		c := flow.Last()
+		if !l.Stopped || !last.Time.IsZero() && c.Stamp.Time.Add(-c.Total).After(last.Time) {
+			l.seenWorking()
+		}
+	}
+	return l
+}
+
+// seenWorking notes a sign of life. Not every log announces a start.
+func (l *Life) seenWorking() {
+	if l.Stopped {
+		l.Alerts = nil
+	}
+	l.Running, l.Stopped, l.StoppedBy = true, false, source.Cite{}
+}
+
+// SinceLoad reports whether something happened under the configuration that runs now.
+func (l Life) SinceLoad(stamp logs.Stamp) bool {
+	return l.LoadedAt == nil || !stamp.Before(*l.LoadedAt)
+}
+
+// Locate finds the line of the configuration that an alert names. The alert has HAProxy's path,
+// and the file may have been copied under another name.
+func (s *Site) Locate(alert logs.Event) source.Span {
+	if alert.ConfigLine == 0 {
+		return source.Span{}
+	}
+	for _, same := range []func(name string) bool{
+		func(name string) bool { return name == alert.ConfigFile },
+		func(name string) bool { return path.Base(name) == path.Base(alert.ConfigFile) },
+		func(string) bool { return len(s.Files) == 1 },
+	} {
+		for _, doc := range s.Config.Documents {
+			if same(doc.Span.File.Name) && !doc.Pasted && alert.ConfigLine <= len(doc.Lines) {
+				return doc.Lines[alert.ConfigLine-1].Span
+			}
+		}
+	}
+	return source.Span{}
+}

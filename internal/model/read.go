@@ -1,0 +1,163 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"fairway/internal/evidence"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/observe"
+	"fairway/internal/source"
+)
+
+// MaxWholeFile is the size up to which a file may hold a configuration or statistics.
+// Anything larger is streamed as a log.
+const MaxWholeFile = 16 << 20
+
+// Input says what became of one item of evidence.
+type Input struct {
+	Name string
+	// Kinds is what it was read as. It is empty if the item was not understood.
+	Kinds []string
+	// Problem says why it was not read, or not all of it, and Remedy what would help.
+	Problem, Remedy string
+	// Note is a remark that is no fault, such as that the file is a copy of another.
+	Note string
+}
+
+// part is one item after reading.
+type part struct {
+	item      evidence.Item
+	input     Input
+	file      *source.File
+	converted string
+	docs      []*syntax.Document
+	// empty marks a file with nothing in it, which may be a configuration that was lost.
+	empty    bool
+	snapshot stat.Snapshot
+	timeline *logs.Timeline
+	record   observe.Record
+}
+
+func (p *part) isConfig() bool { return len(p.docs) > 0 }
+
+func readItem(item evidence.Item, now, since time.Time) *part {
+	p := &part{item: item, input: Input{Name: item.Name, Remedy: item.Remedy}}
+	text, err := item.Text()
+	if err != nil {
+		p.input.Problem = err.Error()
+		return p
+	}
+	defer text.Close()
+	p.converted = text.Encoding
+	if text.LoneCR {
+		p.converted = "text with CR line endings"
+	}
+	opts := logs.Options{Name: item.Name, Now: now, Since: since}
+	var head bytes.Buffer
+	_, err = head.ReadFrom(io.LimitReader(text, MaxWholeFile+1))
+	switch {
+	case err != nil:
+		// What came before the damage is still a log, but half a configuration would mislead.
+		p.readLog(&head, opts)
+		p.input.Problem = err.Error()
+	case item.Role == evidence.Log || item.Role == evidence.Validation:
+		p.readLog(io.MultiReader(&head, text), opts)
+		p.input.Kinds = []string{string(item.Role)}
+	case head.Len() > MaxWholeFile:
+		if p.readLog(io.MultiReader(&head, text), opts); len(p.input.Kinds) == 0 {
+			p.input.Problem = fmt.Sprintf("it is no log, and anything else may be at most %d MiB", MaxWholeFile>>20)
+		}
+	default:
+		p.readWhole(source.NewFile(item.Name, head.String()), opts)
+	}
+	return p
+}
+
+func (p *part) readLog(r io.Reader, opts logs.Options) {
+	timeline, err := logs.Read(r, opts)
+	if err != nil {
+		p.input.Problem = err.Error()
+	}
+	if p.timeline = timeline; timeline == nil {
+		return
+	}
+	if timeline.Recognised > 0 || len(timeline.Events) > 0 {
+		p.input.Kinds = append(p.input.Kinds, "log")
+	}
+	p.input.Note = cmp.Or(strings.Join(timeline.Problems, "; "), p.input.Note)
+}
+
+func (p *part) readWhole(f *source.File, opts logs.Options) {
+	p.file, p.empty = f, strings.TrimSpace(f.Text) == ""
+	switch {
+	case p.item.Role == evidence.LoadedConfig:
+		p.docs, p.input.Kinds = []*syntax.Document{syntax.Parse(f.Whole())}, []string{"configuration"}
+		return
+	case p.empty:
+		p.input.Problem = "it is empty"
+		return
+	case observe.IsRecord(f.Text):
+		p.readRecord(f.Text)
+		return
+	}
+	var used []source.Span
+	p.snapshot, used = stat.Read(f)
+	p.input.Kinds = append(p.input.Kinds, p.snapshot.Kinds...)
+	p.input.Problem = strings.Join(p.snapshot.Problems, "; ")
+	if p.docs = syntax.Find(f); p.isConfig() {
+		p.input.Kinds = append(p.input.Kinds, "configuration")
+		if p.converted != "" {
+			p.input.Note = "saved as " + p.converted + ", which HAProxy itself does not read"
+		}
+	}
+	for _, doc := range p.docs {
+		if doc.Span.File != f {
+			// The lines were unquoted or renumbered, so they cannot be cut out of the file.
+			return
+		}
+		used = append(used, doc.Span)
+	}
+	if rest := blankOut(f.Text, used); strings.TrimSpace(rest) != "" {
+		p.readLog(strings.NewReader(rest), opts)
+	}
+	if len(p.input.Kinds) == 0 && p.input.Problem == "" {
+		p.input.Problem = "it is not a configuration, log or command output that fairway knows"
+	}
+}
+
+func (p *part) readRecord(text string) {
+	var err error
+	switch p.record, err = observe.Decode(text); {
+	case err != nil:
+		p.input.Problem = err.Error()
+	case p.record.Probes != nil:
+		p.input.Kinds = []string{"probes"}
+	case p.record.Host != nil:
+		p.input.Kinds = []string{"host state"}
+	default:
+		p.input.Problem = "the observation is empty"
+	}
+}
+
+// blankOut replaces the spans with spaces, keeping the line numbers of the rest.
+func blankOut(text string, spans []source.Span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	rest := []byte(text)
+	for _, span := range spans {
+		for i := span.Start; i < span.End; i++ {
+			if rest[i] != '\n' {
+				rest[i] = ' '
+			}
+		}
+	}
+	return string(rest)
+}

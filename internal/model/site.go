@@ -1,0 +1,189 @@
+// Package model reads a bundle of evidence and joins it into Sites: one HAProxy each, with what
+// its files, its logs, its statistics, its clients and the probes say about every server.
+package model
+
+import (
+	"io/fs"
+	"slices"
+	"time"
+
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/observe"
+	"fairway/internal/source"
+)
+
+// Site is one HAProxy and everything known about it.
+type Site struct {
+	// Name tells sites apart: the running instance, or else the first configuration file.
+	Name string
+	// Instance is the collector's name for the running HAProxy, or empty for saved files.
+	Instance string
+	Now      time.Time
+
+	// Config has no sections if no file describes this HAProxy.
+	Config *config.Config
+	Files  []ConfigFile
+	// Version is unknown unless some evidence names it.
+	Version config.Version
+
+	Log *logs.Timeline
+	// Validation is what haproxy -c printed for the files as they are now.
+	Validation *logs.Timeline
+	Stats      stat.Snapshot
+	// Host and Probes are nil unless fairway looked for itself.
+	Host   *observe.Host
+	Probes *observe.Probes
+
+	Frontends []*Frontend
+	Backends  []*Backend
+	Life      Life
+	// Complaints are the ways in which clients fail, one for each fault.
+	Complaints []Complaint
+	// Readings are answers from an API server that the evidence does not name.
+	Readings []Reading
+}
+
+// ConfigFile is a file that holds some of the configuration.
+type ConfigFile struct {
+	*source.File
+	// Mode and Time are zero if unknown.
+	Mode fs.FileMode
+	Time time.Time
+	// Converted names the form that the file had to be decoded from, such as "UTF-16".
+	Converted string
+	// Loaded says that HAProxy is known to be given this very file.
+	Loaded bool
+}
+
+// Frontend is a frontend or listen section.
+type Frontend struct {
+	*config.Proxy
+	// Backends are all that it can route to, and Default the one that takes the rest.
+	Backends []*Backend
+	Default  *Backend
+	Row      *stat.Row
+	Flows    []*logs.Flow
+	Probes   []*observe.FrontendProbe
+}
+
+// Backend is a backend or listen section, or one that only logs and statistics name.
+type Backend struct {
+	*config.Proxy
+	Servers   []*Server
+	Frontends []*Frontend
+	// API says how the backend is known to hold Kubernetes API servers. It is empty if it does not.
+	API string
+	// LastResort takes the traffic when this backend is empty. IsLastResort marks such a one.
+	LastResort   *Backend
+	IsLastResort bool
+
+	Row *stat.Row
+	// Events are those that name the backend and none of its servers.
+	Events []logs.Event
+	Flows  []*logs.Flow
+
+	byName map[string]*Server
+}
+
+// Server is one server of a backend.
+type Server struct {
+	*config.Server
+	Backend *Backend
+	Row     *stat.Row
+	Events  []logs.Event
+	Flows   []*logs.Flow
+	Probe   *observe.ServerProbe
+
+	// Failure is the latest time that its check failed, or nil.
+	Failure *Failure
+	// Withdrawn marks a server that an operator has disabled or is draining.
+	Withdrawn bool
+	// Readings are its own answers, asked for directly.
+	Readings []Reading
+}
+
+// HasConfig reports whether any file describes this HAProxy, even an empty one.
+func (s *Site) HasConfig() bool { return len(s.Files) > 0 }
+
+// HasServerStates reports whether anything says how the servers are doing.
+func (s *Site) HasServerStates() bool {
+	return len(s.Stats.Rows) > 0 || s.Probes != nil || s.HasLog()
+}
+
+// HasLog reports whether HAProxy's own log was seen.
+func (s *Site) HasLog() bool {
+	return len(s.Log.Flows) > 0 || slices.ContainsFunc(s.Log.Events, func(e logs.Event) bool { return fromHAProxy(e.Kind) })
+}
+
+// HasAPIServerLog reports whether any line came from an API server.
+func (s *Site) HasAPIServerLog() bool {
+	return slices.ContainsFunc(s.Log.Events, func(e logs.Event) bool {
+		return e.Kind == logs.HandshakeError || e.Kind == logs.EtcdError || e.Kind == logs.APIShutdown || e.Kind == logs.APIBindFailed
+	})
+}
+
+func fromHAProxy(kind logs.Kind) bool {
+	return !slices.Contains([]logs.Kind{
+		logs.ClientError, logs.ClientOK, logs.Answer, logs.HandshakeError, logs.EtcdError, logs.APIShutdown, logs.APIBindFailed,
+	}, kind)
+}
+
+// APIBackends are the backends that hold Kubernetes API servers.
+func (s *Site) APIBackends() []*Backend {
+	return filter(s.Backends, func(b *Backend) bool { return b.API != "" })
+}
+
+// Events are the log's events of one kind, in order.
+func (s *Site) Events(kind logs.Kind) []logs.Event {
+	return filter(s.Log.Events, func(e logs.Event) bool { return e.Kind == kind })
+}
+
+// Where returns the servers in use for which keep holds.
+func (b *Backend) Where(keep func(*Server) bool) []*Server {
+	return filter(b.Servers, func(s *Server) bool { return !s.Withdrawn && keep(s) })
+}
+
+// InUse are the servers that no operator has withdrawn.
+func (b *Backend) InUse() []*Server { return b.Where(func(*Server) bool { return true }) }
+
+// All reports whether these are all of the backend's servers in use.
+func (b *Backend) All(servers []*Server) bool {
+	return len(servers) > 0 && len(servers) >= len(b.InUse())
+}
+
+// Server returns the server of that name, or nil.
+func (b *Backend) Server(name string) *Server { return b.byName[name] }
+
+// Names lists the servers' names.
+func Names(servers []*Server) []string {
+	names := make([]string, len(servers))
+	for i, s := range servers {
+		names[i] = s.Name
+	}
+	return names
+}
+
+// Configs lists the servers' configurations, for editing.
+func Configs(servers []*Server) []*config.Server {
+	configs := make([]*config.Server, len(servers))
+	for i, s := range servers {
+		configs[i] = s.Server
+	}
+	return configs
+}
+
+func filter[T listed](items []T, keep func(T) bool) []T {
+	var kept []T
+	for _, item := range items {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
+}
+
+type listed interface {
+	*Backend | *Server | *logs.Flow | *part | logs.Event | Reading
+}

@@ -1,0 +1,44 @@
+package model
+
+import (
+	"slices"
+
+	"fairway/internal/haproxy/config"
+	"fairway/internal/source"
+)
+
+// EndsTLS returns the first of the frontend's bind lines that ends TLS, or nil.
+func (f *Frontend) EndsTLS() *config.Bind {
+	if i := slices.IndexFunc(f.Binds, func(b config.Bind) bool { return b.SSL.Value }); i >= 0 {
+		return &f.Binds[i]
+	}
+	return nil
+}
+
+// Encrypted are the servers to which HAProxy opens TLS of its own for clients' traffic.
+func (b *Backend) Encrypted() []*Server {
+	return filter(b.Servers, func(s *Server) bool { return s.SSL.Value })
+}
+
+// PassesThrough reports whether clients' TLS is known to reach the backend unopened.
+func (b *Backend) PassesThrough() bool {
+	return len(b.Frontends) > 0 && !slices.ContainsFunc(b.Frontends, func(f *Frontend) bool { return f.EndsTLS() != nil })
+}
+
+// TLSForChecksOnly takes ssl off the backend's servers, and keeps it for their checks.
+func (b *Backend) TLSForChecksOnly() []source.Edit {
+	var edits []source.Edit
+	for _, s := range b.Encrypted() {
+		switch needed := s.Check.Value && !s.CheckSSL.Value; {
+		case b.Owns(s.SSL.At) && needed:
+			edits = append(edits, config.Replace(s.SSL.At, "check-ssl")...)
+		case b.Owns(s.SSL.At):
+			edits = append(edits, config.DeleteWords(s.SSL.At)...)
+		case needed:
+			edits = append(edits, config.AppendWords(s.Line, "no-ssl check-ssl")...)
+		default:
+			edits = append(edits, config.AppendWords(s.Line, "no-ssl")...)
+		}
+	}
+	return edits
+}

@@ -1,0 +1,135 @@
+package model
+
+import (
+	"slices"
+	"time"
+
+	"fairway/internal/evidence"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/observe"
+	"fairway/internal/redact"
+)
+
+// World is a bundle after reading.
+type World struct {
+	Sites  []*Site
+	Inputs []Input
+	// Secrets are those that the configurations hold. They are for masking only.
+	Secrets []string
+}
+
+// Options adjust the reading.
+type Options struct {
+	// Since leaves out log lines older than this, counted back from the bundle's time.
+	Since time.Duration
+}
+
+// Read parses every item of the bundle, once and in order, and joins them.
+func Read(bundle evidence.Bundle, opts Options) *World {
+	var since time.Time
+	if opts.Since > 0 {
+		since = bundle.Time.Add(-opts.Since)
+	}
+	w := &World{}
+	parts := make([]*part, len(bundle.Items))
+	for i, item := range bundle.Items {
+		parts[i] = readItem(item, bundle.Time, since)
+		if parts[i].isConfig() {
+			w.Secrets = append(w.Secrets, redact.ConfigSecrets(parts[i].file.Text)...)
+		}
+	}
+	for _, g := range groupParts(parts) {
+		w.Sites = append(w.Sites, newSite(g, bundle.Time))
+	}
+	for _, p := range parts {
+		w.Inputs = append(w.Inputs, p.input)
+	}
+	return w
+}
+
+// Understood reports whether any of the evidence could be read.
+func (w *World) Understood() bool {
+	return slices.ContainsFunc(w.Inputs, func(in Input) bool { return len(in.Kinds) > 0 })
+}
+
+func newSite(g *group, now time.Time) *Site {
+	s := &Site{Name: g.instance, Instance: g.instance, Now: now}
+	var timelines, validations []*logs.Timeline
+	for _, p := range g.evidence {
+		s.Stats.Add(p.snapshot)
+		switch {
+		case p.record.Host != nil:
+			s.Host = p.record.Host
+		case p.record.Probes != nil:
+			s.Probes = p.record.Probes
+		case p.timeline == nil:
+		case p.item.Role == evidence.Validation:
+			validations = append(validations, p.timeline)
+		default:
+			timelines = append(timelines, p.timeline)
+		}
+	}
+	if s.Host != nil {
+		s.Now = s.Host.Time
+	}
+	s.Log, s.Validation = logs.Merge(timelines...), logs.Merge(validations...)
+	s.Version = s.version()
+	var docs []*syntax.Document
+	for _, p := range g.configs {
+		docs = append(docs, p.docs...)
+		s.Files = append(s.Files, ConfigFile{
+			File: p.file, Mode: p.item.Mode, Time: p.item.Time, Converted: p.converted, Loaded: p.item.Role == evidence.LoadedConfig,
+		})
+	}
+	if s.Name == "" && len(s.Files) > 0 {
+		s.Name = s.Files[0].Name
+	}
+	s.Config = config.Load(docs, s.environment())
+	s.join()
+	return s
+}
+
+// AddProbes joins a round of probes to what is already known.
+func (s *Site) AddProbes(probes *observe.Probes) {
+	s.Probes = probes
+	s.join()
+}
+
+// version prefers the binary on disk, since that is what will next load the files.
+func (s *Site) version() config.Version {
+	var texts []string
+	if s.Stats.Build != nil {
+		texts = append(texts, s.Stats.Build.Version)
+	}
+	if s.Stats.Info != nil {
+		texts = append(texts, s.Stats.Info.Version)
+	}
+	for _, proc := range s.Stats.Procs {
+		texts = append(texts, proc.Version)
+	}
+	for _, e := range slices.Backward(s.Events(logs.Version)) {
+		texts = append(texts, e.Detail)
+	}
+	for _, text := range texts {
+		if v := config.ParseVersion(text); v.Known() {
+			return v
+		}
+	}
+	return config.Version{}
+}
+
+func (s *Site) environment() config.Environment {
+	env := config.Environment{Version: s.Version, Variables: map[string]config.Value{}}
+	if s.Stats.Build != nil {
+		env.Features = s.Stats.Build.Features
+	}
+	if s.Host != nil {
+		env.Complete = s.Host.EnvironmentRead
+		for _, v := range s.Host.Variables {
+			env.Variables[v.Name] = config.Value{Text: v.Value, Hidden: v.Secret}
+		}
+	}
+	return env
+}

@@ -1,0 +1,43 @@
+package phrase
+
+import "strings"
+
+// maxCompared bounds the work of comparing two names.
+const maxCompared = 128
+
+// Nearest returns the candidate of which name looks like a misspelling, or "" unless just one stands out.
+func Nearest(name string, candidates []string) string {
+	best, bestDistance := "", min(3, 1+len(name)/3)
+	for _, c := range candidates {
+		if len(c) > maxCompared || len(name) > maxCompared {
+			continue
+		}
+		switch d := distance(strings.ToLower(name), strings.ToLower(c)); {
+		case d < bestDistance:
+			best, bestDistance = c, d
+		case d == bestDistance:
+			best = ""
+		}
+	}
+	return best
+}
+
+// distance counts the letters to add, drop or change to turn a into b.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0]++
+		for j := range len(b) {
+			change := diagonal
+			if a[i] != b[j] {
+				change++
+			}
+			diagonal, row[j+1] = row[j+1], min(change, row[j]+1, row[j+1]+1)
+		}
+	}
+	return row[len(b)]
+}
