@@ -95,15 +95,13 @@ type checkBody struct {
 // readUntil fails only by timing out: HAProxy judges a body that is cut off by what came of it.
 func (b *checkBody) readUntil(enough func() bool) error {
 	chunk := make([]byte, 4096)
-	for !enough() {
+	for ended := false; !ended && !enough(); {
 		n, err := b.rest.Read(chunk)
 		b.seen = append(b.seen, chunk[:n]...)
 		if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.Canceled) {
 			return err
 		}
-		if err != nil {
-			break
-		}
+		ended = err != nil
 	}
 	return nil
 }

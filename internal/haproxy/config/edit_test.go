@@ -163,7 +163,9 @@ func FuzzLoadAndEdit(f *testing.F) {
 						t.Fatalf("the edit of %q leaves its line", at.Text())
 					}
 					before := at.File.Text
-					equal(t, before[:at.Start]+edit.New+before[at.End:], applied(t, before, []source.Edit{edit}))
+					if applied(t, before, []source.Edit{edit}) != before[:at.Start]+edit.New+before[at.End:] {
+						t.Fatalf("the edit of %q changed other bytes", at.Text())
+					}
 				}
 			}
 		}

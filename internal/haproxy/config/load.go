@@ -135,22 +135,22 @@ func (c *Config) readGlobal(section *Section) {
 		g.Section = section
 	}
 	for _, line := range section.Lines {
-		arg := func(i int) argument { return c.directive(section, line, i) }
+		value := c.directive(section, line, 1)
 		switch line.Word(0) {
 		case "maxconn":
-			g.MaxConn = arg(1).number()
+			g.MaxConn = value.number()
 		case "hard-stop-after":
-			g.HardStopAfter = arg(1).duration()
+			g.HardStopAfter = value.duration()
 		case "mworker-max-reloads":
-			g.MaxReloads = arg(1).number()
+			g.MaxReloads = value.number()
 		case "ssl-server-verify":
-			g.ServerVerify = arg(1).text()
+			g.ServerVerify = value.text()
 		case "ca-base":
-			g.CABase = arg(1).text()
+			g.CABase = value.text()
 		case "crt-base":
-			g.CrtBase = arg(1).text()
+			g.CrtBase = value.text()
 		case "server-state-file":
-			g.StateFile = arg(1).text()
+			g.StateFile = value.text()
 		case "stats":
 			if line.Word(1) == "socket" && len(line.Words) > 2 {
 				g.Sockets = append(g.Sockets, c.readSocket(line))

@@ -45,8 +45,8 @@ func shapes() []shape {
 	}
 }
 
-func findAndLoad(text string) *Config {
-	return Load(syntax.Find(source.NewFile("f", text)), Environment{})
+func findAndLoad(text string) {
+	Load(syntax.Find(source.NewFile("f", text)), Environment{})
 }
 
 func allocated(text string) uint64 {

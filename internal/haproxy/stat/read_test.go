@@ -139,7 +139,8 @@ func TestCutTables(t *testing.T) {
 		"api,FRONTEND,OPEN,,\napi,a,UP 1/3,* INI,\napi,b,DOWN,* L7STS,0\napi,c,no check,,\napi,d,DOWN,L7STS,500\n"
 	const after = "Dec 25 10:00:00 lb haproxy[1]: Server api/b is DOWN, reason: Layer7 timeout, check duration: 5001ms.\n$ exit"
 	for name, text := range map[string]string{
-		"cut": cut, "column": realign(cut, true), "awk": strings.ReplaceAll(cut, ",", " "),
+		"cut": cut, "column": realign(cut, true), "mark as a column": realign(strings.Replace(cut, " ", ",", 1), true),
+		"awk": strings.ReplaceAll(cut, ",", " "),
 	} {
 		t.Run(name, func(t *testing.T) {
 			const prompt = "root@lb:~# echo show stat | socat stdio admin.sock | cut -d, -f1,2,18,37,38 # pxname,svname\n"
@@ -300,8 +301,8 @@ func FuzzRead(f *testing.F) {
 		text := recorded(f, name)
 		f.Add(text[:min(len(text), 2000)])
 	}
-	page := recorded(f, "stat.html")
-	f.Add("<title>" + pageTitle + page[strings.Index(page, `<tr class="active_down">`):][:1800])
+	_, row, _ := strings.Cut(recorded(f, "stat.html"), `<tr class="active_down">`)
+	f.Add("<title>" + pageTitle + row[:1800])
 	f.Add("pxname  svname  status\np       a       UP\n" + `haproxy_server_status{proxy="p",server="a"} 1` + "\nHAProxy version 2.6\nFeature list : +A")
 	f.Fuzz(func(t *testing.T, text string) {
 		snap, used := Read(source.NewFile("f", text))

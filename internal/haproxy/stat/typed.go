@@ -17,7 +17,7 @@ func (r *reader) typedStat(n int, line string) int {
 	end := r.run(n, func(n int, line string) bool {
 		key, value, ok := typedField(line)
 		parts := strings.SplitN(key, ".", 7)
-		if !ok || len(parts) != 6 || len(parts[0]) != 1 || !strings.Contains("FBSL", parts[0]) {
+		if !ok || len(parts) != 6 || len(parts[0]) != 1 || !strings.ContainsAny(parts[0], "FBSL") {
 			return false
 		}
 		c := columnNamed(parts[4])
