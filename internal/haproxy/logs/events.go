@@ -12,9 +12,9 @@ const (
 	// Of a run of like events, keepFirst and at least keepLatest are kept while there is room.
 	keepFirst  = 4
 	keepLatest = 64
-	maxEvents  = 8192
+	maxEvents  = 4096
 	// lookBack is how many events may lie between two copies of one.
-	lookBack = 128
+	lookBack = 64
 
 	maxCiteText = 2048
 	maxDetail   = 512

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxFlows = 2048
+	maxFlows = 1024
 	// maxRecent is how many of a flow's latest connections are kept.
 	maxRecent = 32
 	// maxTrafficText is how much of a traffic line is kept to cite.
@@ -139,7 +139,7 @@ func (f *flow) hasCopy(t *traffic, text []byte) bool {
 		if i < 0 {
 			i += len(f.recent)
 		}
-		if s := &f.recent[i]; s.measures == t.measures && bytes.Equal(s.text[:s.textSize], text) {
+		if s := &f.recent[i]; s.total == t.total && bytes.Equal(s.text[:s.textSize], text) {
 			return true
 		}
 	}

@@ -146,6 +146,9 @@ func (r *reader) readAlert(m *message) bool {
 		r.addOnce(m, e)
 		r.loadFailed(m, text, "")
 		return true
+	case startsWithAny(text, "No polling mechanism available", "Not enough memory to allocate"):
+		r.loadFailed(m, text, "")
+		return true
 	case strings.Contains(text, ".main()] "):
 		r.loadFailed(m, after(text, ".main()] "), "")
 		return true

@@ -117,6 +117,8 @@ func (c *command) showsResult(text string) bool {
 	switch {
 	case c.has("config", "kustomize", "completion", "plugin", "help", "--help", "-h", "--client", "--client=true", "--dry-run=client", "--local"):
 		return false
+	case strings.HasPrefix(text, "^C") || endsWithAny(text, "command not found", ": not found"):
+		return false
 	case c.has("version"):
 		return containsAny(text, "Server Version", "serverVersion")
 	case c.relays() && !c.doubtful:
