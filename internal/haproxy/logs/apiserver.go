@@ -8,7 +8,7 @@ import (
 // cutKlogHeader takes off "E1225 08:21:53.562196   29907 memcache.go:265] ".
 func (r *reader) cutKlogHeader(m *message) bool {
 	text := m.text
-	if len(text) < 24 || !isDigit(text[1]) || !strings.Contains("IWEF", text[:1]) {
+	if len(text) < 24 || !isDigit(text[1]) || !startsWithAny(text, "I", "W", "E", "F") {
 		return false
 	}
 	at, n := r.clock.klogTime([]byte(text[1:min(len(text), 32)]))

@@ -79,7 +79,8 @@ func (s *eventStore) add(e *entry) {
 		s.runs = map[likeness][]*entry{}
 	}
 	key := likenessOf(&e.Event)
-	run := append(s.runs[key], e)
+	run := s.runs[key]
+	run = append(run, e)
 	s.size++
 	if len(run) >= keepFirst+2*(keepLatest>>s.halvings) {
 		run = s.shorten(run)

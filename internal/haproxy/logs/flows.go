@@ -33,9 +33,10 @@ type sample struct {
 }
 
 func (s *sample) copyFrom(other *sample) {
-	text := append(s.text[:0], other.text...)
+	buffer := s.text[:0]
+	buffer = append(buffer, other.text...)
 	*s = *other
-	s.text = text
+	s.text = buffer
 }
 
 type flow struct {

@@ -42,7 +42,7 @@ func TestPrefixes(t *testing.T) {
 		"journal JSON":      quoted(`{"__REALTIME_TIMESTAMP":"1772445600000000","SYSLOG_IDENTIFIER":"haproxy","_PID":"7","MESSAGE":%s}`),
 		"shipped JSON":      quoted(`{"@timestamp":"2026-03-02T10:00:00Z","message":%s}`),
 		"journal bytes": func(s string) string {
-			return `{"__REALTIME_TIMESTAMP":"1772445600000000","MESSAGE":` + strings.ReplaceAll(fmt.Sprint([]byte(s)), " ", ",") + "}"
+			return `{"__REALTIME_TIMESTAMP":"1772445600000000","MESSAGE":` + strings.ReplaceAll(fmt.Sprintf("%d", []byte(s)), " ", ",") + "}"
 		},
 		"colour": func(s string) string { return "\x1b[0;1;31m" + syslog + "\x1b[1m" + s + "\x1b[0m" },
 		"CRI in parts": func(s string) string {

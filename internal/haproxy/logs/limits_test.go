@@ -121,6 +121,26 @@ func TestChunkingDoesNotMatter(t *testing.T) {
 	})
 }
 
+func TestLinesCutAnywhere(t *testing.T) {
+	lines := []string{
+		syslog + tcpLine, "Mon 2026-03-02 10:00:00 UTC lb1 haproxy[7]: " + down, "[2026-03-02 10:00:00+01:00] a.log:1:b",
+		`<134>1 2026-03-02T11:00:00+01:00 lb1 haproxy 7 - [a b="\]"] ` + tcpLine, "2026-03-02T10:00:00Z stdout F \x1b[1mx\x1b]0;t\a",
+		`a:1 [02/Mar/2026:10:00:00.000] fe api/b 0/0/1/-1/3 504 198 - - sH-- 1/1/0/0/+1 0/0 "GET /"`,
+	}
+	for _, s := range stories(t) {
+		lines = append(lines, strings.Split(s.log, "\n")...)
+	}
+	for _, line := range lines {
+		var cuts []string
+		for i := range len(line) {
+			cuts = append(cuts, line[:i], line[i:])
+		}
+		if got := read(t, cuts...); got.Lines != len(cuts) {
+			t.Errorf("%q: read %d of %d lines", line, got.Lines, len(cuts))
+		}
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, s := range stories(f) {
 		f.Add(s.log)

@@ -128,7 +128,8 @@ func TestRealBindFailure(t *testing.T) {
 	if err == nil {
 		t.Fatal("HAProxy bound a port that is taken")
 	}
-	line := strings.Count(config[:strings.Index(config, "bind ")], "\n") + 1
+	above, _, _ := strings.Cut(config, "bind ")
+	line := strings.Count(above, "\n") + 1
 	wantEvents(t, ofKinds(readReal(t, h), Loaded, BindFailed, LoadFailed),
 		fmt.Sprintf("bind-failed address-in-use fe %s:%d %s", h.ConfigPath, line, taken), "load-failed")
 }
