@@ -123,7 +123,7 @@ func (w *walker) addFolder(path string, depth int) {
 			return
 		}
 		// filepath.Join would rewrite what the user typed.
-		w.visit(strings.TrimSuffix(path, "/")+"/"+entry.Name(), depth+1)
+		w.visit(strings.TrimPrefix(strings.TrimSuffix(path, "/")+"/", "./")+entry.Name(), depth+1)
 	}
 	if empty {
 		w.add(missing(path, "the folder is empty", "check that the files were copied into it"))

@@ -35,6 +35,8 @@ type Site struct {
 	// Host and Probes are nil unless fairway looked for itself.
 	Host   *observe.Host
 	Probes *observe.Probes
+	// Unprobed says why there are no probes although they were asked for.
+	Unprobed string
 
 	Frontends []*Frontend
 	Backends  []*Backend

@@ -15,8 +15,8 @@ import (
 
 func deadlineTooShort() check.Check {
 	return check.Check{
-		ID: "check-deadline-too-short", Needs: []check.Need{check.ServerStates},
-		Explains: append(serverSymptoms(), shutdownID),
+		ID: deadlineID, Needs: []check.Need{check.ServerStates},
+		Explains: serverSymptoms(),
 		Run: eachBackend(func(site *model.Site, b *model.Backend) (check.Finding, bool) {
 			if f, fires := deadlineMissed(site, b); fires {
 				return f, true

@@ -14,7 +14,7 @@ import (
 func etcdStall() check.Check {
 	return check.Check{
 		ID: etcdID, Kubernetes: true, Needs: []check.Need{check.ServerStates},
-		Explains: append(serverSymptoms(), "check-deadline-too-short"),
+		Explains: append(serverSymptoms(), deadlineID),
 		Run:      eachAPIBackend(allFailOnEtcd),
 	}
 }

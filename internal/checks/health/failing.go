@@ -71,7 +71,10 @@ func sickServers(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		return f, true
 	}
 	f.Severity = check.Error
-	f.Title = phrase.List(f.Servers) + phrase.Agree(len(servers), " is", " are") + " reachable but not healthy"
+	f.Title = phrase.List(f.Servers) + phrase.Agree(len(servers), " fails its health check", " fail their health checks")
+	if _, cites := sickness(site, servers[0]); len(cites) > 0 {
+		f.Title = phrase.List(f.Servers) + phrase.Agree(len(servers), " is", " are") + " reachable but not healthy"
+	}
 	if servers[0].Down() {
 		f.Cause += " HAProxy is right to keep clients away."
 	}

@@ -22,6 +22,7 @@ const (
 	noServerID = "no-server-left"
 	shallowID  = "check-too-shallow"
 	noiseID    = "check-log-noise"
+	deadlineID = "check-deadline-too-short"
 	etcdID     = "etcd-stall"
 	shutdownID = "check-misses-shutdown"
 )

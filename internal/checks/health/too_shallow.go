@@ -59,7 +59,7 @@ func shallowCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		return check.Finding{}, false
 	}
 	label, why := blindSpot(servers[0])
-	f := check.About(b, servers...)
+	f := check.About(b)
 	f.Rate(check.Warning, check.Risk)
 	if at := b.Health.Kind.At; servers[0].Check.Value && !at.IsZero() {
 		f.Point(at, b.Health.Overridden)

@@ -17,7 +17,7 @@ const unauthorizedID = "check-unauthorized"
 func unauthorized() check.Check {
 	return check.Check{
 		ID: unauthorizedID, Kubernetes: true, Needs: []check.Need{check.ServerStates},
-		Explains: append(serverSymptoms(), shutdownID),
+		Explains: serverSymptoms(),
 		Run:      eachAPIBackend(checkTurnedAway),
 	}
 }
@@ -65,6 +65,13 @@ func alsoAccept(b *model.Backend, code int) []source.Edit {
 	h := b.Health
 	if h.Scripted || h.Request.Line == nil {
 		return nil
+	}
+	if !b.Owns(h.Request.Line.At()) {
+		// Other backends inherit the same check, so this one gets a copy.
+		if !h.Request.Line.Is("option") {
+			return nil
+		}
+		return replaceCheck(b, h.Request.Line.At().Text(), line)
 	}
 	if len(h.Expects) == 0 {
 		return config.InsertAfter(h.Request.Line, line)

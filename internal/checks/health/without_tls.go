@@ -15,7 +15,7 @@ import (
 func withoutTLS() check.Check {
 	return check.Check{
 		ID: "check-without-tls", Kubernetes: true, Needs: []check.Need{check.Config},
-		Explains: append(serverSymptoms(), wrongRequestID, noiseID, shutdownID),
+		Explains: append(serverSymptoms(), wrongRequestID, noiseID),
 		Run:      eachAPIBackend(plainTextCheck),
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/stat"
+	"fairway/internal/haproxy/syntax"
 	"fairway/internal/model"
 	"fairway/internal/source"
 )
@@ -17,7 +18,7 @@ const wrongRequestID = "check-wrong-request"
 func wrongRequest() check.Check {
 	return check.Check{
 		ID: wrongRequestID, Kubernetes: true, Needs: []check.Need{check.Config},
-		Explains: append(serverSymptoms(), unauthorizedID, shutdownID),
+		Explains: append(serverSymptoms(), unauthorizedID, deadlineID),
 		Run:      eachAPIBackend(refusedRequest),
 	}
 }
@@ -35,7 +36,7 @@ func refusedRequest(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Faults = check.NoServerFaults()
 	f.Point(at)
 	f.Basis = check.Inferred
-	if slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Fails(stat.L7Status, stat.L7Invalid) }) {
+	if slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Fails(stat.L7Status, stat.L7Invalid, stat.L7Timeout) }) {
 		f.QuoteFailures(servers)
 	}
 	f.Severity = check.Error
@@ -55,6 +56,13 @@ func badRequest(b *model.Backend) (at source.Span, why string, edits []source.Ed
 	r := h.Request
 	if h.Kind.Value != config.HTTPCheck || h.Scripted || r.Method.Unknown || r.URI.Unknown || r.Version.Unknown {
 		return at, "", nil
+	}
+	if h.NoRequest {
+		why = "an http-check rule in the backend drops the request that it would inherit from defaults, so the check sends nothing and times out."
+		if line := inheritedOption(b); line != nil && len(h.Rules) > 0 {
+			edits = config.InsertBefore(h.Rules[0], line.At().Text())
+		}
+		return h.Rules[0].At(), why, edits
 	}
 	refuses := func(code int, body string) bool {
 		passes, known := h.Accepts(code, body)
@@ -92,6 +100,15 @@ func badRequest(b *model.Backend) (at source.Span, why string, edits []source.Ed
 		uri = "/readyz"
 	}
 	return at, why, rewriteRequest(b, strings.TrimPrefix(uri, "uri "), noHost)
+}
+
+func inheritedOption(b *model.Backend) *syntax.Line {
+	for _, section := range slices.Backward(b.Inherits) {
+		if line := section.Find("option", "httpchk"); line != nil {
+			return line
+		}
+	}
+	return nil
 }
 
 func rewriteRequest(b *model.Backend, uri string, addHost bool) []source.Edit {

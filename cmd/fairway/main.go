@@ -1,0 +1,13 @@
+// Command fairway names why traffic does not reach a self-run Kubernetes cluster.
+package main
+
+import (
+	"context"
+	"os"
+
+	"fairway/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr}))
+}

@@ -1,0 +1,99 @@
+// Package cli is fairway's command line: flags, wiring and exit status.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"fairway/internal/report"
+)
+
+// The exit statuses.
+const (
+	exitFine    = 0
+	exitProblem = 1
+	exitFailed  = 2
+)
+
+// errProblem ends a command that did its job, found a problem and has said so.
+var errProblem = errors.New("a problem was found")
+
+// Streams are a command's standard input and outputs.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// Run runs one command line, without the program's name, and returns the exit status.
+func Run(ctx context.Context, args []string, streams Streams) int {
+	root := newRoot(streams)
+	root.SetArgs(args)
+	switch err := root.ExecuteContext(ctx); {
+	case err == nil:
+		return exitFine
+	case errors.Is(err, errProblem):
+		return exitProblem
+	default:
+		for line := range strings.Lines("fairway: " + err.Error()) {
+			fmt.Fprintln(streams.Err, report.Printable(strings.TrimSuffix(line, "\n")))
+		}
+		return exitFailed
+	}
+}
+
+func newRoot(streams Streams) *cobra.Command {
+	root := &cobra.Command{
+		Use:   "fairway",
+		Short: "Find out why traffic does not reach your Kubernetes cluster",
+		Long: `fairway names why traffic does not reach a self-run Kubernetes cluster, with the
+file and line and the fix. It needs no working API server.
+
+Exit status: 0 fine; 1 a problem was found; 2 fairway could not do the job.`,
+		Example: `  fairway demo                           see it work on example incidents
+  sudo fairway doctor                    diagnose the HAProxy of this host
+  fairway doctor haproxy.cfg haproxy.log diagnose saved files`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetIn(streams.In)
+	root.SetOut(streams.Out)
+	root.SetErr(streams.Err)
+	root.SetVersionTemplate("fairway {{.Version}}\n")
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath())
+	})
+	root.AddCommand(doctorCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams))
+	return root
+}
+
+// terminalWidth is the width of the terminal that w writes to, or 0 if it is none.
+func terminalWidth(w io.Writer) int {
+	file, ok := w.(*os.File)
+	if !ok || !term.IsTerminal(int(file.Fd())) {
+		return 0
+	}
+	if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+		return width
+	}
+	return 80
+}
+
+// proseWidth is the longest line of prose that is easy to read.
+const proseWidth = 100
+
+func styleFor(w io.Writer, verbose bool) report.Style {
+	style := report.Style{Width: proseWidth, Verbose: verbose}
+	if width := terminalWidth(w); width > 0 {
+		style.Width = min(width-1, proseWidth)
+		style.Color = os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	}
+	return style
+}

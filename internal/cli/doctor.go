@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fairway/internal/checks"
+	"fairway/internal/report"
+)
+
+func doctorCommand(streams Streams) *cobra.Command {
+	var sources evidenceFlags
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "doctor [PATH...]",
+		Short: "Name why the Kubernetes API behind HAProxy fails",
+		Long: `Name why the Kubernetes API behind HAProxy fails, with the line to change and the fix.
+
+With no path, doctor finds the HAProxy of this host, reads its configuration, sockets
+and logs, and probes its servers. With paths (files, folders, archives, or - for
+standard input) it tells each file by its content, and opens no connection unless
+--probe is given. It never changes anything.`,
+		Example: `  sudo fairway doctor
+  sudo fairway doctor --kubeconfig /etc/kubernetes/admin.conf
+  fairway doctor haproxy.cfg haproxy.log kubectl-error.txt
+  journalctl -u haproxy | fairway doctor /etc/haproxy -
+  fairway doctor haproxy.cfg --fail-on warning --format sarif`,
+	}
+	sources.addTo(cmd)
+	format := addChoice(cmd, "format", "the form of the report", "text", "json", "sarif")
+	failOn := addChoice(cmd, "fail-on", "the least severity that gives exit status 1", "error", "warning")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every finding, input and unchecked check in full")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		d, err := sources.diagnose(cmd.Context(), paths, streams)
+		if err != nil {
+			return err
+		}
+		r := d.Report()
+		if d.World.Understood() || format.value != "text" {
+			if err := writeReport(streams.Out, r, format.value, verbose); err != nil {
+				return err
+			}
+		}
+		if !d.World.Understood() {
+			return nothingUnderstood(r)
+		}
+		if r.Count("error") > 0 || r.Count(failOn.value) > 0 {
+			return errProblem
+		}
+		return nil
+	}
+	return cmd
+}
+
+func writeReport(w io.Writer, r *report.Report, format string, verbose bool) error {
+	switch format {
+	case "json":
+		return r.WriteJSON(w)
+	case "sarif":
+		return r.WriteSARIF(w, version(), checks.All())
+	}
+	return r.WriteText(w, styleFor(w, verbose))
+}
+
+func nothingUnderstood(r *report.Report) error {
+	lines := []string{"nothing could be diagnosed."}
+	for _, in := range r.Inputs {
+		lines = append(lines, report.Printable(in.Unread()))
+	}
+	return errors.New(strings.Join(append(lines, "Pass haproxy.cfg, HAProxy's log, show stat or a client's error, or no path to look at this host."), "\n"))
+}

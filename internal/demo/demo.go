@@ -1,0 +1,38 @@
+// Package demo holds the example incidents: evidence recorded from a real HAProxy.
+package demo
+
+import (
+	"embed"
+	"io"
+	"io/fs"
+	"path"
+	"time"
+
+	"fairway/internal/evidence"
+)
+
+//go:embed incidents
+var files embed.FS
+
+// Incident is one example.
+type Incident struct{ Name, Story string }
+
+// Incidents lists the examples.
+func Incidents() []Incident {
+	return []Incident{
+		{"slow-healthz", "The cluster is unreachable, yet every API server answers when asked directly."},
+		{"double-tls", "After a fix from the web, the servers show UP and every kubectl call fails."},
+		{"dead-servers", "A cluster shrank to one control-plane node, and calls fail after each reload."},
+	}
+}
+
+// Bundle is the incident's evidence.
+func (in Incident) Bundle(now time.Time) (evidence.Bundle, error) {
+	bundle := evidence.Bundle{Time: now}
+	folder := path.Join("incidents", in.Name)
+	entries, err := fs.ReadDir(files, folder)
+	for _, entry := range entries {
+		bundle.Add(evidence.Item{Name: entry.Name(), Open: func() (io.ReadCloser, error) { return files.Open(path.Join(folder, entry.Name())) }})
+	}
+	return bundle, err
+}

@@ -1,0 +1,54 @@
+// Package doctor takes a bundle of evidence to a diagnosis: it reads it, probes if asked, and runs the checks.
+package doctor
+
+import (
+	"context"
+	"time"
+
+	"fairway/internal/check"
+	"fairway/internal/checks"
+	"fairway/internal/evidence"
+	"fairway/internal/host"
+	"fairway/internal/model"
+	"fairway/internal/probe"
+	"fairway/internal/report"
+)
+
+// Options adjust a diagnosis. With the zero value it opens no connection.
+type Options struct {
+	Since    time.Duration
+	Silences []*check.Silence
+	// Probe is nil unless live requests are wanted.
+	Probe *probe.Options
+	// Instances are those that the bundle was collected from, if it is of this host.
+	Instances []host.Instance
+}
+
+// Diagnosis is what was found, with the evidence behind it.
+type Diagnosis struct {
+	World *model.World
+	// Results has one entry for each site, and then one with no site if a silence does nothing.
+	Results []check.Result
+}
+
+// Diagnose reads the bundle and runs every check on each HAProxy in it.
+func Diagnose(ctx context.Context, bundle evidence.Bundle, opts Options) *Diagnosis {
+	d := &Diagnosis{World: model.Read(bundle, model.Options{Since: opts.Since})}
+	if !d.World.Understood() {
+		return d
+	}
+	if opts.Probe != nil {
+		probeSites(ctx, d.World.Sites, opts.Instances, *opts.Probe)
+	}
+	all := checks.All()
+	for _, site := range d.World.Sites {
+		d.Results = append(d.Results, check.Run(site, all, opts.Silences))
+	}
+	if unused := check.UnusedSilences(opts.Silences, all, d.Results); len(unused) > 0 {
+		d.Results = append(d.Results, check.Result{Findings: unused})
+	}
+	return d
+}
+
+// Report is the diagnosis with its secrets masked.
+func (d *Diagnosis) Report() *report.Report { return report.New(d.World, d.Results) }

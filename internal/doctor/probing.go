@@ -1,0 +1,95 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"fairway/internal/host"
+	"fairway/internal/model"
+	"fairway/internal/observe"
+	"fairway/internal/probe"
+)
+
+// probeSites probes all sites at once, so that the time limit holds for the whole run.
+func probeSites(ctx context.Context, sites []*model.Site, instances []host.Instance, opts probe.Options) {
+	var group sync.WaitGroup
+	progress := sharedProgress(len(sites), opts.Progress)
+	for n, site := range sites {
+		opts := opts
+		opts.Progress = progress(n)
+		if i := slices.IndexFunc(instances, func(in host.Instance) bool { return in.ID == site.Instance }); i >= 0 {
+			if opts.Root = instances[i].Root; instances[i].Running() && !instances[i].SharesNetwork {
+				site.Unprobed = "HAProxy has a network namespace of its own, where its addresses mean something else"
+				continue
+			}
+		}
+		if !site.HasConfig() {
+			site.Unprobed = "without haproxy.cfg there is no address to probe"
+			continue
+		}
+		group.Go(func() {
+			probes := probe.Run(ctx, Targets(site), opts)
+			if site.Host == nil {
+				dropForeignWildcards(site, probes)
+			}
+			site.AddProbes(probes)
+		})
+	}
+	group.Wait()
+}
+
+// sharedProgress sums up the progress of several runs.
+func sharedProgress(runs int, tell func(done, total int)) func(run int) func(done, total int) {
+	var mutex sync.Mutex
+	dones, totals := make([]int, runs), make([]int, runs)
+	return func(run int) func(done, total int) {
+		if tell == nil {
+			return nil
+		}
+		return func(done, total int) {
+			mutex.Lock()
+			defer mutex.Unlock()
+			dones[run], totals[run], done, total = done, total, 0, 0
+			for i := range dones {
+				done, total = done+dones[i], total+totals[i]
+			}
+			tell(done, total)
+		}
+	}
+}
+
+// Targets are the site's servers in use, and the listeners whose default route leads to API servers.
+func Targets(site *model.Site) probe.Targets {
+	var targets probe.Targets
+	for _, b := range site.Backends {
+		for _, s := range b.InUse() {
+			if s.Line != nil {
+				targets.Servers = append(targets.Servers, probe.Server{Config: s.Server, API: b.API != ""})
+			}
+		}
+	}
+	for _, f := range site.Frontends {
+		if b := f.Default; b != nil && b.API != "" && !site.Life.Stopped {
+			for _, bind := range f.Binds {
+				targets.Frontends = append(targets.Frontends, probe.Frontend{Proxy: f.Proxy, Bind: bind, Servers: len(b.InUse())})
+			}
+		}
+	}
+	return targets
+}
+
+// dropForeignWildcards forgets a refusal on loopback for a wildcard bind. With saved files it
+// most likely means that this machine is not the balancer.
+func dropForeignWildcards(site *model.Site, probes *observe.Probes) {
+	probes.Frontends = slices.DeleteFunc(probes.Frontends, func(p observe.FrontendProbe) bool {
+		wildcard := slices.ContainsFunc(site.Frontends, func(f *model.Frontend) bool {
+			return f.Name == p.Frontend && len(f.Binds) > 0 && f.Binds[0].Address.Host == ""
+		})
+		if !wildcard || len(p.Requests) == 0 || p.Requests[0].Outcome != observe.Refused {
+			return false
+		}
+		probes.Skipped = append(probes.Skipped, "frontend "+p.Frontend+": nothing listens on "+p.Address+", so this may not be the balancer's host")
+		return true
+	})
+}

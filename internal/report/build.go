@@ -1,0 +1,143 @@
+package report
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+	"fairway/internal/redact"
+	"fairway/internal/source"
+)
+
+// maxQuote bounds a quoted line, which may be a log line of any length.
+const maxQuote = 400
+
+// maxNotes bounds the remarks on a template, which may have one for every line.
+const maxNotes = 20
+
+// builder is the one place where text passes from the evidence into a report.
+type builder struct {
+	mask func(string) string
+	// several says that findings must name their site.
+	several bool
+}
+
+// New makes the report on a world from the results of its sites.
+func New(world *model.World, results []check.Result) *Report {
+	b := builder{mask: redact.New(world.Secrets...).Text, several: len(world.Sites) > 1}
+	r := &Report{
+		Schema: Schema, Findings: []Finding{}, NotChecked: []NotChecked{}, Silenced: []Silenced{},
+		APIBackends: []APIBackend{}, Inputs: []Input{}, Notes: []source.Cite{},
+	}
+	type sited struct {
+		check.Finding
+		site *model.Site
+	}
+	var all []sited
+	for _, result := range results {
+		for _, f := range result.Findings {
+			all = append(all, sited{f, result.Site})
+		}
+		b.addResult(r, result)
+	}
+	slices.SortStableFunc(all, func(x, y sited) int { return check.Compare(x.Finding, y.Finding) })
+	for _, f := range all {
+		r.Findings = append(r.Findings, b.finding(f.Finding, f.site))
+	}
+	for _, in := range world.Inputs {
+		r.Inputs = append(r.Inputs, Input{b.mask(in.Name), append([]string{}, in.Kinds...), b.mask(in.Problem), b.mask(in.Remedy), b.mask(in.Note)})
+	}
+	return r
+}
+
+func (b builder) siteName(site *model.Site) string {
+	if !b.several || site == nil {
+		return ""
+	}
+	return b.mask(site.Name)
+}
+
+func (b builder) addResult(r *Report, result check.Result) {
+	for _, n := range result.NotChecked {
+		if entry := (NotChecked{n.Check, n.Needs.String()}); !slices.Contains(r.NotChecked, entry) {
+			r.NotChecked = append(r.NotChecked, entry)
+		}
+	}
+	for _, s := range result.Silenced {
+		by := b.cite(s.By.At.Cite())
+		r.Silenced = append(r.Silenced, Silenced{s.Finding.Check, b.mask(s.Finding.Subject), b.mask(s.Finding.Title), b.mask(s.By.Reason), Place{by.File, by.Line}})
+	}
+	site := result.Site
+	if site == nil {
+		return
+	}
+	for _, backend := range site.APIBackends() {
+		r.APIBackends = append(r.APIBackends, APIBackend{b.siteName(site), b.mask(backend.Name), backend.API, b.timings(backend)})
+	}
+	for _, gap := range site.Config.Gaps[:min(len(site.Config.Gaps), maxNotes)] {
+		note := gap.At.Cite()
+		note.Text = gap.Reason
+		r.Notes = append(r.Notes, b.cite(note))
+	}
+	if site.Unprobed != "" {
+		r.Notes = append(r.Notes, source.Cite{File: "probe", Text: site.Unprobed})
+	}
+	if site.Probes != nil {
+		for _, skipped := range site.Probes.Skipped {
+			r.Notes = append(r.Notes, b.cite(source.Cite{File: "probe", Text: skipped}))
+		}
+	}
+}
+
+func (b builder) finding(f check.Finding, site *model.Site) Finding {
+	out := Finding{
+		Check: f.Check, Severity: f.Severity.String(), Basis: f.Basis.String(), Site: b.siteName(site),
+		Subject: b.mask(f.Subject), Title: b.mask(f.Title), Cause: b.mask(f.Cause), Evidence: b.cites(f.Evidence), Symptoms: []Symptom{},
+		Fix: Fix{Summary: b.mask(f.Fix.Summary), Diff: Diff(f.Fix.Edits, b.mask), Commands: []string{}},
+	}
+	out.Fix.Optional = f.Fix.Optional && out.Fix.Diff != ""
+	at := f.At.Cite()
+	if len(f.Evidence) > 0 {
+		at = cmp.Or(at, f.Evidence[0])
+	}
+	out.At = Place{b.mask(at.File), at.Line}
+	for _, command := range f.Fix.Commands {
+		out.Fix.Commands = append(out.Fix.Commands, b.mask(command))
+	}
+	for _, s := range f.Symptoms {
+		out.Symptoms = append(out.Symptoms, Symptom{s.Check, b.mask(s.Subject), b.mask(s.Title), b.cites(s.Evidence)})
+	}
+	return out
+}
+
+func (b builder) cites(cites []source.Cite) []source.Cite {
+	out := make([]source.Cite, len(cites))
+	for i, c := range cites {
+		out[i] = b.cite(c)
+	}
+	return out
+}
+
+// cite masks before it shortens, since half a secret would no longer be recognised.
+func (b builder) cite(c source.Cite) source.Cite {
+	c.File, c.Text = b.mask(c.File), b.mask(c.Text)
+	if len(c.Text) > maxQuote {
+		c.Text = strings.ToValidUTF8(c.Text[:maxQuote], "") + "..."
+	}
+	return c
+}
+
+// Diff shows edits as a unified diff with secrets masked. It is empty if they cannot all be made.
+func Diff(edits []source.Edit, mask func(string) string) string {
+	rewrites, err := source.Apply(edits)
+	if err != nil {
+		return ""
+	}
+	var diff strings.Builder
+	for _, r := range rewrites {
+		diff.WriteString(r.Diff(r.File.Name, r.File.Name, mask))
+	}
+	return diff.String()
+}

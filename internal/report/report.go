@@ -1,0 +1,133 @@
+// Package report turns results into text, JSON and SARIF. Every format is written from a Report,
+// and a Report holds no secret.
+package report
+
+import (
+	"encoding/json"
+	"io"
+
+	"fairway/internal/source"
+)
+
+// Schema is the version of the JSON. Fields are added, and never changed or removed.
+const Schema = 1
+
+// Report is a diagnosis, ready to print.
+type Report struct {
+	Schema int `json:"schema"`
+	// Findings come most important first.
+	Findings    []Finding    `json:"findings"`
+	NotChecked  []NotChecked `json:"not_checked"`
+	Silenced    []Silenced   `json:"silenced"`
+	APIBackends []APIBackend `json:"api_backends"`
+	Inputs      []Input      `json:"inputs"`
+	// Notes are the parts of the evidence whose meaning is not known, and the probes left out.
+	Notes []source.Cite `json:"notes"`
+}
+
+// Finding is one cause.
+type Finding struct {
+	Check    string `json:"check"`
+	Severity string `json:"severity"`
+	Basis    string `json:"basis"`
+	// Site tells HAProxy instances apart, where there are several.
+	Site     string        `json:"site,omitempty"`
+	Subject  string        `json:"subject"`
+	Title    string        `json:"title"`
+	Cause    string        `json:"cause"`
+	At       Place         `json:"at"`
+	Evidence []source.Cite `json:"evidence"`
+	Symptoms []Symptom     `json:"symptoms"`
+	Fix      Fix           `json:"fix"`
+}
+
+// Place is the line to change or, for a fault outside the configuration, the first evidence.
+type Place struct {
+	File string `json:"file"`
+	Line int    `json:"line"`
+}
+
+// Symptom is a finding that another explains.
+type Symptom struct {
+	Check    string        `json:"check"`
+	Subject  string        `json:"subject"`
+	Title    string        `json:"title"`
+	Evidence []source.Cite `json:"evidence"`
+}
+
+// Fix is how to mend a finding. Diff is a unified diff, or empty.
+type Fix struct {
+	Summary  string   `json:"summary"`
+	Diff     string   `json:"diff"`
+	Commands []string `json:"commands"`
+	// Optional marks a diff that rests on a decision only the operator can make.
+	Optional bool `json:"optional"`
+}
+
+// NotChecked is a check that lacked evidence.
+type NotChecked struct {
+	Check string `json:"check"`
+	Needs string `json:"needs"`
+}
+
+// Silenced is a finding that was hidden on request.
+type Silenced struct {
+	Check   string `json:"check"`
+	Subject string `json:"subject"`
+	Title   string `json:"title"`
+	Reason  string `json:"reason"`
+	By      Place  `json:"by"`
+}
+
+// APIBackend describes a backend of Kubernetes API servers.
+type APIBackend struct {
+	Site string `json:"site,omitempty"`
+	Name string `json:"name"`
+	// Because says how it was told from other backends.
+	Because string        `json:"because"`
+	Checks  []CheckTiming `json:"checks"`
+}
+
+// CheckTiming is the health check that some servers share. Times are in milliseconds, and 0 if unknown.
+type CheckTiming struct {
+	Servers []string `json:"servers"`
+	Check   string   `json:"check"`
+	// ConnectDeadline covers the TLS handshake too. If SharedDeadline, it covers the whole check.
+	ConnectDeadline int64 `json:"connect_deadline_ms"`
+	ReplyDeadline   int64 `json:"reply_deadline_ms"`
+	SharedDeadline  bool  `json:"shared_deadline"`
+	DownOnRefusal   int64 `json:"down_on_refusal_ms"`
+	DownOnTimeout   int64 `json:"down_on_timeout_ms"`
+	Up              int64 `json:"up_ms"`
+}
+
+// Input says what became of one item of evidence.
+type Input struct {
+	Name string `json:"name"`
+	// ReadAs is empty if it was not understood.
+	ReadAs  []string `json:"read_as"`
+	Problem string   `json:"problem,omitempty"`
+	Remedy  string   `json:"remedy,omitempty"`
+	Note    string   `json:"note,omitempty"`
+}
+
+// Count is the number of findings of a severity.
+func (r *Report) Count(severity string) int {
+	n := 0
+	for _, f := range r.Findings {
+		if f.Severity == severity {
+			n++
+		}
+	}
+	return n
+}
+
+// WriteJSON writes the report as JSON.
+func (r *Report) WriteJSON(w io.Writer) error { return newEncoder(w).Encode(r) }
+
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder
+}

@@ -1,0 +1,134 @@
+package report
+
+import (
+	"io"
+	"net/url"
+	"path/filepath"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/source"
+)
+
+type sarifLog struct {
+	Schema  string     `json:"$schema"`
+	Version string     `json:"version"`
+	Runs    []sarifRun `json:"runs"`
+}
+
+type sarifRun struct {
+	Tool struct {
+		Driver sarifDriver `json:"driver"`
+	} `json:"tool"`
+	Invocations []sarifInvocation `json:"invocations"`
+	Results     []sarifResult     `json:"results"`
+}
+
+type sarifDriver struct {
+	Name    string      `json:"name"`
+	Version string      `json:"version"`
+	Rules   []sarifRule `json:"rules"`
+}
+
+type sarifRule struct {
+	ID      string       `json:"id"`
+	Summary sarifMessage `json:"shortDescription"`
+	Help    sarifMessage `json:"help"`
+}
+
+type sarifMessage struct {
+	Text     string `json:"text"`
+	Markdown string `json:"markdown,omitempty"`
+}
+
+type sarifInvocation struct {
+	Successful    bool                `json:"executionSuccessful"`
+	Notifications []sarifNotification `json:"toolExecutionNotifications"`
+}
+
+type sarifNotification struct {
+	Level   string       `json:"level"`
+	Message sarifMessage `json:"message"`
+}
+
+type sarifResult struct {
+	RuleID       string             `json:"ruleId"`
+	Level        string             `json:"level,omitempty"`
+	Message      sarifMessage       `json:"message"`
+	Locations    []sarifLocation    `json:"locations,omitempty"`
+	Related      []sarifLocation    `json:"relatedLocations,omitempty"`
+	Suppressions []sarifSuppression `json:"suppressions,omitempty"`
+}
+
+type sarifSuppression struct {
+	Kind          string `json:"kind"`
+	Justification string `json:"justification"`
+}
+
+type sarifLocation struct {
+	Physical struct {
+		Artifact struct {
+			URI string `json:"uri"`
+		} `json:"artifactLocation"`
+		Region struct {
+			StartLine int `json:"startLine"`
+		} `json:"region"`
+	} `json:"physicalLocation"`
+	Message *sarifMessage `json:"message,omitempty"`
+}
+
+// locations leaves out evidence that is in no file, such as a probe.
+func locations(cites ...source.Cite) []sarifLocation {
+	var all []sarifLocation
+	for _, c := range cites {
+		if c.Line == 0 {
+			continue
+		}
+		uri := url.URL{Path: filepath.ToSlash(c.File)}
+		if filepath.IsAbs(c.File) {
+			uri.Scheme = "file"
+		}
+		var l sarifLocation
+		l.Physical.Artifact.URI, l.Physical.Region.StartLine = uri.String(), c.Line
+		if c.Text != "" {
+			l.Message = &sarifMessage{Text: c.Text}
+		}
+		all = append(all, l)
+	}
+	return all
+}
+
+// WriteSARIF writes the report as SARIF 2.1.0, with the pages of the checks that fired as rules.
+func (r *Report) WriteSARIF(w io.Writer, version string, checks []check.Check) error {
+	run := sarifRun{Results: []sarifResult{}}
+	for _, f := range r.Findings {
+		level := f.Severity
+		if level == "info" {
+			level = "note"
+		}
+		run.Results = append(run.Results, sarifResult{
+			RuleID: f.Check, Level: level, Message: sarifMessage{Text: f.Title + ". " + f.Cause + " Fix: " + f.Fix.Summary},
+			Locations: locations(source.Cite{File: f.At.File, Line: f.At.Line}), Related: locations(f.Evidence...),
+		})
+	}
+	for _, s := range r.Silenced {
+		run.Results = append(run.Results, sarifResult{
+			RuleID: s.Check, Message: sarifMessage{Text: s.Title}, Locations: locations(source.Cite{File: s.By.File, Line: s.By.Line}),
+			Suppressions: []sarifSuppression{{"inSource", s.Reason}},
+		})
+	}
+	run.Tool.Driver = sarifDriver{Name: "fairway", Version: version, Rules: []sarifRule{}}
+	for _, c := range checks {
+		if slices.ContainsFunc(run.Results, func(result sarifResult) bool { return result.RuleID == c.ID }) {
+			run.Tool.Driver.Rules = append(run.Tool.Driver.Rules, sarifRule{c.ID, sarifMessage{Text: c.Summary()}, sarifMessage{c.Page, c.Page}})
+		}
+	}
+	invocation := sarifInvocation{Notifications: []sarifNotification{}}
+	for _, in := range r.Inputs {
+		if invocation.Successful = invocation.Successful || len(in.ReadAs) > 0; in.Problem != "" {
+			invocation.Notifications = append(invocation.Notifications, sarifNotification{"warning", sarifMessage{Text: in.Unread()}})
+		}
+	}
+	run.Invocations = []sarifInvocation{invocation}
+	return newEncoder(w).Encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
+}

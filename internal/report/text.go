@@ -1,0 +1,229 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"path"
+	"slices"
+	"strings"
+
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+// maxPlaceWidth keeps one long path from pushing every quote off the screen.
+const maxPlaceWidth = 40
+
+// WriteText writes the report for a person. Beside an error, lesser findings take one entry each.
+func (r *Report) WriteText(w io.Writer, style Style) error {
+	p := &Page{Style: style}
+	brief := false
+	for _, f := range r.Findings {
+		if style.Verbose || f.Severity == "error" || f.Severity == "warning" && r.Count("error") == 0 {
+			p.finding(f)
+		} else {
+			brief = true
+			p.heading(f)
+			p.Line(Dim, "         "+source.Cite{File: f.At.File, Line: f.At.Line}.Place())
+		}
+	}
+	if brief {
+		p.End()
+	}
+	for _, b := range r.APIBackends {
+		p.apiBackend(b)
+	}
+	p.inputs(r)
+	p.notChecked(r.NotChecked)
+	for _, s := range r.Silenced {
+		p.Hanging("", "  ", Dim, fmt.Sprintf("Silenced by %s:%d: %s on %s (%s)", s.By.File, s.By.Line, s.Check, s.Subject, s.Reason))
+	}
+	p.summary(r, brief)
+	_, err := io.WriteString(w, p.String())
+	return err
+}
+
+func (p *Page) heading(f Finding) {
+	color := Blue
+	switch f.Severity {
+	case "error":
+		color = Red
+	case "warning":
+		color = Yellow
+	}
+	tag := f.Check
+	if f.Basis != "observed" {
+		tag += ", " + f.Basis
+	}
+	p.Add(color, fmt.Sprintf("%-9s", f.Severity)).Add(Bold, f.Title).Add(Dim, "  ["+tag+"]").End()
+}
+
+func (p *Page) finding(f Finding) {
+	p.heading(f)
+	if f.Site != "" {
+		p.Line(Dim, "         in "+f.Site)
+	}
+	p.End()
+	evidence := slices.Clone(f.Evidence)
+	for _, s := range f.Symptoms {
+		if n := len(s.Evidence); n > 0 && !slices.Contains(evidence, s.Evidence[n-1]) && s.Check == "clients-failing" {
+			evidence = append(evidence, s.Evidence[n-1])
+		}
+	}
+	p.Evidence(evidence)
+	p.Prose("  ", Plain, f.Cause)
+	if len(f.Symptoms) > 0 {
+		p.Line(Plain, "  This explains:")
+	}
+	for i, s := range f.Symptoms {
+		if !slices.ContainsFunc(f.Symptoms[:i], func(o Symptom) bool { return o.Title == s.Title }) {
+			p.Hanging("    - ", "      ", Plain, s.Title)
+		}
+	}
+	p.End()
+	p.Prose("  ", Plain, "Fix: "+f.Fix.Summary)
+	p.Diff("    ", f.Fix.Diff)
+	for _, command := range f.Fix.Commands {
+		p.Add(Dim, "    $ ").Add(Bold, command).End()
+	}
+	p.End()
+}
+
+// Evidence writes quoted lines in two columns, followed by an empty line.
+func (p *Page) Evidence(cites []source.Cite) {
+	width := 0
+	for _, c := range cites {
+		if n := len(c.Place()); n <= maxPlaceWidth {
+			width = max(width, n)
+		}
+	}
+	for _, c := range cites {
+		p.Add(Dim, fmt.Sprintf("  %-*s  ", width, c.Place())).Add(Plain, withoutTally(c.Text)).End()
+	}
+	if len(cites) > 0 {
+		p.End()
+	}
+}
+
+// withoutTally drops the counts of servers and sessions that end each of HAProxy's state changes.
+func withoutTally(text string) string {
+	if end := strings.Index(text, " active and "); end > 0 && strings.Contains(text[end:], " backup servers ") {
+		return strings.TrimRight(text[:end], "0123456789 ")
+	}
+	return text
+}
+
+func (p *Page) apiBackend(b APIBackend) {
+	name := b.Name
+	if b.Site != "" {
+		name += " in " + b.Site
+	}
+	p.Hanging("", "  ", Plain, "Backend "+name+" is taken to hold Kubernetes API servers, because "+b.Because+".")
+	for _, t := range b.Checks {
+		p.Hanging("  ", "    ", Plain, phrase.List(t.Servers)+": "+t.String())
+	}
+}
+
+func (p *Page) inputs(r *Report) {
+	var read []string
+	for _, in := range r.Inputs {
+		if len(in.ReadAs) > 0 && p.Verbose {
+			read = append(read, in.Name+" ("+strings.Join(in.ReadAs, ", ")+")")
+		} else if len(in.ReadAs) > 0 {
+			read = append(read, path.Base(in.Name))
+		}
+	}
+	if p.Verbose {
+		p.Hanging("", "  ", Dim, "Read: "+strings.Join(read, ", ")+".")
+	} else if len(read) > 0 {
+		p.Hanging("", "  ", Dim, "Read: "+phrase.List(read)+".")
+	}
+	if len(r.APIBackends) == 0 && slices.ContainsFunc(r.Inputs, func(in Input) bool { return slices.Contains(in.ReadAs, "configuration") }) {
+		p.Hanging("", "  ", Dim, `No backend looks like Kubernetes API servers, so only the general checks ran. To mark one, end its "backend" line with "# fairway:api".`)
+	}
+	for _, in := range r.Inputs {
+		if in.Problem != "" {
+			p.Hanging("", "  ", Yellow, in.Unread())
+		}
+		if in.Note != "" {
+			p.Hanging("", "  ", Dim, "Note: "+in.Name+": "+in.Note+".")
+		}
+	}
+	shown := r.Notes
+	if !p.Verbose {
+		shown = shown[:min(len(shown), 3)]
+	}
+	for _, note := range shown {
+		p.Hanging("", "  ", Dim, "Not known: "+note.Place()+": "+note.Text+".")
+	}
+	if more := len(r.Notes) - len(shown); more > 0 {
+		p.Line(Dim, fmt.Sprintf("Not known: %d more, shown by -v.", more))
+	}
+}
+
+// Unread says why an input was not read, and what to do about it.
+func (in Input) Unread() string {
+	text := "Not read: "
+	if len(in.ReadAs) > 0 {
+		text = "Read in part: "
+	}
+	text += in.Name + ": " + in.Problem
+	if in.Remedy != "" {
+		text += " (" + in.Remedy + ")"
+	}
+	return text + "."
+}
+
+func (p *Page) notChecked(all []NotChecked) {
+	var needs []string
+	ids := map[string][]string{}
+	for _, n := range all {
+		if ids[n.Needs] == nil {
+			needs = append(needs, n.Needs)
+		}
+		ids[n.Needs] = append(ids[n.Needs], n.Check)
+	}
+	if len(needs) > 0 {
+		p.Line(Dim, "Not checked:")
+	}
+	for _, need := range needs {
+		what := strings.Join(ids[need], ", ")
+		if len(ids[need]) > 3 && !p.Verbose {
+			what = fmt.Sprintf("%s and %d more", strings.Join(ids[need][:2], ", "), len(ids[need])-2)
+		}
+		p.Hanging("  ", "    ", Dim, what+": "+phrase.Agree(len(ids[need]), "needs ", "need ")+need)
+	}
+}
+
+func (p *Page) summary(r *Report, brief bool) {
+	var counts []string
+	for _, severity := range []string{"error", "warning"} {
+		if n := r.Count(severity); n > 0 {
+			counts = append(counts, phrase.Count(n, severity))
+		}
+	}
+	if n := r.Count("info"); n > 0 {
+		counts = append(counts, phrase.Count(n, "remark"))
+	}
+	unread := 0
+	for _, in := range r.Inputs {
+		if in.Problem != "" {
+			unread++
+		}
+	}
+	text := strings.Join(counts, ", ") + "."
+	if len(counts) == 0 {
+		text = "No problem found in what was read."
+	}
+	if unread > 0 {
+		text += " " + phrase.Count(unread, "input") + " could not be read."
+	}
+	if brief {
+		text += " -v shows all in full."
+	}
+	if len(r.Findings) > 0 {
+		text += " To learn more: fairway checks " + r.Findings[0].Check
+	}
+	p.End()
+	p.Line(Bold, text)
+}
