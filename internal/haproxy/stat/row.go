@@ -184,10 +184,24 @@ func number(text string) int64 {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return max(n, 0)
 	}
+	if n, err := strconv.ParseInt(withoutThousands(text), 10, 64); err == nil {
+		return max(n, 0)
+	}
 	if f, err := strconv.ParseFloat(text, 64); err == nil && f > 0 && f < math.MaxInt64 {
 		return int64(f)
 	}
 	return 0
+}
+
+// withoutThousands joins groups of three digits. HAProxy's counts are whole, so "5.052" is 5052.
+func withoutThousands(text string) string {
+	groups := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(".,' \u00a0\u202f", r) })
+	for i, group := range groups {
+		if len(group) > 3 || i > 0 && len(group) < 3 || i == 0 && group[0] == '0' {
+			return text
+		}
+	}
+	return strings.Join(groups, "")
 }
 
 func duration(text string, unit time.Duration) time.Duration {

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+// layers lists the packages under internal. Each may import only those before it.
+// An entry that ends in "/*" stands for siblings that may not import one another.
+var layers = []string{
+	"phrase", "source", "redact", "evidence",
+	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
+	"observe", "model", "check", "checks/*", "checks", "report", "demo",
+	firstImpure, "probe", "collect", "doctor", "cli",
+	// The lab serves tests only, so nothing may import it.
+	"lab",
+}
+
+const firstImpure = "host"
+
+func layerOf(pkg string) int {
+	if i := slices.Index(layers, pkg); i >= 0 {
+		return i
+	}
+	return slices.Index(layers, path.Dir(pkg)+"/*")
+}
+
+// impure lists what a pure package may not use. "pkg" forbids all of a package.
+var impure = []string{
+	"os", "os/exec", "net/http", "syscall", "math/rand", "crypto/rand",
+	"time.Now", "time.Since", "time.Until", "time.Sleep", "time.After", "net.Dial", "net.Dialer", "net.Listen", "net.LookupHost",
+}
+
+// altersHost lists what no package may use, since reading must be safe.
+var altersHost = []string{"os.WriteFile", "os.Create", "os.Rename", "os.Remove", "os.RemoveAll", "os.Chmod", "os.Chown", "os.Mkdir", "os.MkdirAll", "syscall.Kill", "unix.Kill"}
+
+func TestArchitecture(t *testing.T) {
+	files := 0
+	err := filepath.WalkDir("../../internal", func(name string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+		if err == nil {
+			files++
+			for _, breach := range breaches(strings.TrimPrefix(filepath.ToSlash(filepath.Dir(name)), "../../internal/"), file) {
+				t.Errorf("%s %s", name, breach)
+			}
+		}
+		return err
+	})
+	if err != nil || files == 0 {
+		t.Fatalf("read %d files: %v", files, err)
+	}
+}
+
+func TestArchitectureRulesCanFail(t *testing.T) {
+	for _, c := range []struct{ pkg, code string }{
+		{"model", `import "fairway/internal/check"`},
+		{"checks/health", `import "fairway/internal/checks/traffic"`},
+		{"model", `import "os"`},
+		{"check", `var _ = time.Now()`},
+		{"collect", `var _ = os.Remove("")`},
+		{"cli", `func init() {}`},
+		{"util", ``},
+	} {
+		file, err := parser.ParseFile(token.NewFileSet(), "", "package p\n"+c.code, 0)
+		if err != nil || len(breaches(c.pkg, file)) != 1 {
+			t.Errorf("%q in %s was not caught once (%v)", c.code, c.pkg, err)
+		}
+	}
+}
+
+func breaches(pkg string, file *ast.File) []string {
+	layer := layerOf(pkg)
+	if layer < 0 {
+		return []string{"is in a package that has no layer"}
+	}
+	var found []string
+	use := func(name string) {
+		if layer < layerOf(firstImpure) && slices.Contains(impure, name) {
+			found = append(found, "must be pure, and uses "+name)
+		}
+		if pkg != "lab" && slices.Contains(altersHost, name) {
+			found = append(found, "may not alter the host, and uses "+name)
+		}
+	}
+	ast.Inspect(file, func(node ast.Node) bool {
+		switch n := node.(type) {
+		case *ast.ImportSpec:
+			imported, _ := strconv.Unquote(n.Path.Value)
+			if inner, ours := strings.CutPrefix(imported, "fairway/internal/"); ours && layerOf(inner) >= layer {
+				found = append(found, "imports "+inner+", which is not below it")
+			}
+			use(imported)
+		case *ast.SelectorExpr:
+			if owner, ok := n.X.(*ast.Ident); ok {
+				use(owner.Name + "." + n.Sel.Name)
+			}
+		case *ast.FuncDecl:
+			if n.Name.Name == "init" && n.Recv == nil {
+				found = append(found, "has an init function")
+			}
+		}
+		return true
+	})
+	return found
+}

@@ -1,0 +1,36 @@
+package cli_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"fairway/internal/cli"
+)
+
+func TestMain(m *testing.M) {
+	run := func(args []string) int {
+		return cli.Run(context.Background(), args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+	}
+	testscript.Main(m, map[string]func(){
+		// "status N ARGS..." runs fairway, and fails unless it exits with N.
+		"status": func() {
+			if got := strconv.Itoa(run(os.Args[2:])); got != os.Args[1] {
+				fmt.Fprintln(os.Stderr, "exit status", got)
+				os.Exit(1)
+			}
+		},
+	})
+}
+
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{Dir: "testdata/scripts", Setup: func(env *testscript.Env) error {
+		// The race detector otherwise waits a second at each exit.
+		env.Setenv("GORACE", "atexit_sleep_ms=0")
+		return nil
+	}})
+}
