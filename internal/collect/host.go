@@ -30,6 +30,8 @@ type HostOptions struct {
 	PID int
 	// Since is how far back the journal is read. Log files are always given whole.
 	Since time.Duration
+	// SkipLogs leaves out the journal, log files and the audit log, for a quick look after a reload.
+	SkipLogs bool
 }
 
 // Host gathers the evidence about the HAProxy instances of this machine. If none runs, that is
@@ -51,7 +53,7 @@ func Host(ctx context.Context, opts HostOptions) (evidence.Bundle, []host.Instan
 	var collectors []func() []evidence.Item
 	for _, in := range instances {
 		collectors = append(collectors, func() []evidence.Item {
-			return gather(ctx, in, now, now.Add(-cmp.Or(opts.Since, DefaultSince)))
+			return gather(ctx, in, now, opts)
 		})
 	}
 	items := together(collectors...)
@@ -81,7 +83,7 @@ type subject struct {
 	now    time.Time
 }
 
-func gather(ctx context.Context, in host.Instance, now, since time.Time) []evidence.Item {
+func gather(ctx context.Context, in host.Instance, now time.Time, opts HostOptions) []evidence.Item {
 	s := subject{Instance: in, files: in.ConfigFiles(), now: now}
 	s.config = in.Load(s.files)
 	s.masker = newMasker(s.config.Secrets())
@@ -109,7 +111,12 @@ func gather(ctx context.Context, in host.Instance, now, since time.Time) []evide
 		},
 		func() []evidence.Item { return s.statistics(asking) },
 		func() []evidence.Item { return s.processList(asking) },
-		func() []evidence.Item { return s.logs(running, since) },
+		func() []evidence.Item {
+			if opts.SkipLogs {
+				return nil
+			}
+			return s.logs(running, now.Add(-cmp.Or(opts.Since, DefaultSince)))
+		},
 	)
 	encoded, err := observe.Record{Host: record}.Encode()
 	stored := s.output("host", "", err)

@@ -7,19 +7,12 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 
 	"fairway/internal/evidence"
 	"fairway/internal/host"
 )
 
-const (
-	// routeTimeout leaves time for another route when the first hangs.
-	routeTimeout = 2 * time.Second
-	addSocket    = `add "stats socket /run/haproxy.sock mode 600 level admin" to the global section, and reload HAProxy`
-	statHeader   = "# pxname,"
-)
+const statHeader = "# pxname,"
 
 // attempts records why each route to the statistics failed.
 type attempts struct {
@@ -73,49 +66,17 @@ func (s subject) statistics(ctx context.Context) []evidence.Item {
 }
 
 func (s subject) askWorker(ctx context.Context, socket host.Socket) ([]evidence.Item, error) {
-	ctx, stop := context.WithTimeout(ctx, routeTimeout)
+	ctx, stop := context.WithTimeout(ctx, host.RouteTimeout)
 	defer stop()
-	info, err := ask(ctx, socket, "show info", "\nPid: ")
+	info, err := s.WorkerInfo(ctx, socket)
 	if err != nil {
 		return nil, err
 	}
-	// A second HAProxy that is given the same path takes the socket over.
-	answers := func(p host.Process) bool { return strings.Contains(info, fmt.Sprintf("\nPid: %d\n", p.InnerPID)) }
-	if !slices.ContainsFunc(s.Workers, answers) && !s.reloadedTo(answers) {
-		return nil, errors.New("another HAProxy answers on it")
-	}
-	stat, err := ask(ctx, socket, "show stat", statHeader)
+	stat, err := host.AskFor(ctx, socket, "show stat", statHeader)
 	if err != nil {
 		return nil, err
 	}
 	return []evidence.Item{s.output("show stat", stat, nil), s.output("show info", info, nil)}, nil
-}
-
-// reloadedTo reports whether a worker that started since the instance was found matches.
-func (s subject) reloadedTo(matches func(host.Process) bool) bool {
-	current, err := host.Find(s.PID)
-	return err == nil && slices.ContainsFunc(current[0].Workers, matches)
-}
-
-// ask requires a reply that holds the marker. It waits out the moment in which a reload closes the socket.
-func ask(ctx context.Context, socket host.Socket, command, marker string) (string, error) {
-	const tries, pause = 6, 50 * time.Millisecond
-	for try := 1; ; try++ {
-		reply, err := host.Ask(ctx, socket, command)
-		if err == nil && strings.Contains(reply, marker) {
-			return reply, nil
-		}
-		reloading := err == nil && reply == "" || errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
-		switch {
-		case reloading && try < tries:
-			time.Sleep(pause)
-		case err != nil:
-			return "", err
-		default:
-			first, _, _ := strings.Cut(reply, "\n")
-			return "", fmt.Errorf("it answered %.100q", first)
-		}
-	}
 }
 
 func (s subject) fetch(ctx context.Context, page host.Page) (string, error) {
@@ -126,7 +87,7 @@ func (s subject) fetch(ctx context.Context, page host.Page) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	ctx, stop := context.WithTimeout(ctx, routeTimeout)
+	ctx, stop := context.WithTimeout(ctx, host.RouteTimeout)
 	defer stop()
 	text, err := page.Fetch(ctx, socket)
 	if err == nil && !strings.HasPrefix(text, statHeader) {
@@ -148,7 +109,7 @@ func (s subject) processList(ctx context.Context) []evidence.Item {
 	socket, err := s.ReachMaster()
 	if err == nil {
 		var reply string
-		if reply, err = ask(ctx, socket, name, "<PID>"); err == nil {
+		if reply, err = host.AskFor(ctx, socket, name, "<PID>"); err == nil {
 			return []evidence.Item{s.output(name, reply, nil)}
 		}
 	}
@@ -166,7 +127,7 @@ func (s subject) unanswered(name string, tried attempts, none string) evidence.I
 	case err == nil && !s.config.Complete:
 		return missing(name, "the configuration, which names the stats socket, could not be read", "see to that file first")
 	case err == nil:
-		return missing(name, none, addSocket)
+		return missing(name, none, host.AddSocket)
 	case errors.Is(err, host.ErrNoAnswer) && stopped >= 0:
 		pid := processes[stopped].PID
 		return missing(name, fmt.Sprintf("%s; pid %d is stopped by a signal or a debugger", why, pid), fmt.Sprintf("resume it with kill -CONT %d", pid))
@@ -177,5 +138,5 @@ func (s subject) unanswered(name string, tried attempts, none string) evidence.I
 	case name == "show proc" || len(s.config.Global.Sockets) > 0:
 		return missing(name, why, "give the socket a path of its own in a folder that exists, and reload HAProxy to open it again")
 	}
-	return missing(name, why, addSocket)
+	return missing(name, why, host.AddSocket)
 }

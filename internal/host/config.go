@@ -22,6 +22,9 @@ func (f File) Read() ([]byte, error) {
 	if f.Err != nil {
 		return nil, f.Err
 	}
+	if f.edited != nil {
+		return []byte(*f.edited), nil
+	}
 	file, err := os.OpenFile(f.HostPath, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
@@ -41,13 +44,14 @@ type Config struct {
 	Complete bool
 
 	env     Environment
+	texts   map[string]string
 	secret  map[string]bool
 	secrets func() []string
 }
 
 // Load reads the files with the instance's environment, leaving out those that cannot be read.
 func (in Instance) Load(files []File) Config {
-	c := Config{Complete: true, env: in.Env}
+	c := Config{Complete: true, env: in.Env, texts: map[string]string{}}
 	var docs []*syntax.Document
 	var secrets []string
 	for _, f := range files {
@@ -57,6 +61,7 @@ func (in Instance) Load(files []File) Config {
 			continue
 		}
 		text := string(content)
+		c.texts[f.HostPath] = text
 		docs = append(docs, syntax.Parse(source.NewFile(f.HostPath, text).Whole()))
 		secrets = append(secrets, redact.ConfigSecrets(text)...)
 	}

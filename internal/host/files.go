@@ -20,6 +20,9 @@ type File struct {
 	ReplacedAt string
 	// Err says why it cannot be found.
 	Err error
+
+	// edited stands in for the content.
+	edited *string
 }
 
 // HostPath is where an operator on this host opens what HAProxy sees at file. That is the host's

@@ -132,7 +132,7 @@ func (f *family) instance() Instance {
 	head := f.head
 	in := Instance{
 		ID: "pid " + strconv.Itoa(head.PID), PID: head.PID, Args: head.args, ConfigPaths: head.configs,
-		Env: head.env, MasterSocket: head.masterSocket, owner: head.owner, checkFlags: head.checkFlags,
+		Env: head.env, MasterSocket: head.masterSocket, owner: head.owner, ticks: head.ticks, checkFlags: head.checkFlags,
 	}
 	if f.isMaster() {
 		in.Master = &head.Process

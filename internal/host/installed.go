@@ -38,6 +38,17 @@ func Installed() (Instance, bool) {
 	return in, in.Unit != "" || in.Binary != "" || exists(in.ConfigPaths[0])
 }
 
+// Offline describes files that no HAProxy runs, with the haproxy found on this machine (Binary ""
+// if none), our own environment and working folder, so that ValidateEdited and Load work on them.
+// Host names in them need not resolve here.
+func Offline(paths []string) Instance {
+	cwd, _ := os.Getwd()
+	return Instance{
+		ID: "offline", Binary: findProgram("haproxy"), ConfigPaths: slices.Clone(paths), Cwd: cwd,
+		Env: newEnvironment(os.Environ()), SharesNetwork: true, checkFlags: []string{"-dr"},
+	}
+}
+
 // exists also holds for a path that we may not look at.
 func exists(file string) bool {
 	_, err := os.Lstat(file)

@@ -44,7 +44,9 @@ type Instance struct {
 	// SharesNetwork says that its addresses mean the same to us as to it.
 	SharesNetwork bool
 
-	owner      account
+	owner account
+	// ticks is when PID started, which tells it from a later process with that pid.
+	ticks      uint64
 	checkFlags []string
 }
 

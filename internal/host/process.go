@@ -2,8 +2,10 @@ package host
 
 import (
 	"os"
+	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/prometheus/procfs"
@@ -15,6 +17,15 @@ const deletedSuffix = " (deleted)"
 type account struct {
 	uid, gid uint32
 	groups   []uint32
+	// capabilities is the permitted set.
+	capabilities uint64
+}
+
+func (a account) credential() *syscall.Credential {
+	// A user namespace may forbid setting the groups, even to what they are.
+	ours, err := os.Getgroups()
+	same := err == nil && slices.EqualFunc(ours, a.groups, func(our int, their uint32) bool { return uint32(our) == their })
+	return &syscall.Credential{Uid: a.uid, Gid: a.gid, Groups: a.groups, NoSetGroups: same}
 }
 
 // process is what /proc shows of one HAProxy process.
@@ -93,6 +104,8 @@ func (p *process) readStatus(status string) bool {
 			gids = numbers(values)
 		case "Groups":
 			p.owner.groups = numbers(values)
+		case "CapPrm":
+			p.owner.capabilities, _ = strconv.ParseUint(strings.TrimSpace(values), 16, 64)
 		case "NSpid":
 			if pids := numbers(values); len(pids) > 0 {
 				p.InnerPID = int(pids[len(pids)-1])

@@ -42,7 +42,7 @@ func (in Instance) BuildInfo(ctx context.Context) (string, error) {
 		// The file on disk is another build. The one that runs is still there to be asked.
 		program = procPath(in.PID, "exe")
 	}
-	result, err := in.run(ctx, program, "/", "-vv")
+	result, err := in.run(ctx, invocation{program: program, dir: "/", args: []string{"-vv"}, byHand: "run haproxy -vv"})
 	if err == nil && result.exitCode != 0 {
 		first, _, _ := strings.Cut(result.output, "\n")
 		return "", &Obstacle{in.Binary + " -vv failed (" + in.Load(nil).redactor().Text(first) + ")", "check that HAProxy is installed properly"}
@@ -57,50 +57,86 @@ type result struct {
 	asRoot bool
 }
 
-// run executes HAProxy's binary with no more privilege than the instance's owner has.
-func (in Instance) run(ctx context.Context, program, dir string, args ...string) (result, error) {
-	byHand := "run haproxy " + strings.Join(args, " ")
-	switch {
-	case in.Binary == "":
-		return result{}, &Obstacle{"HAProxy's binary was not found", byHand + " where it is installed, and pass the output"}
-	case !in.sharesPrograms():
-		return result{}, &Obstacle{"HAProxy runs in a container, and its binary cannot be run from outside", byHand + " in the container, and pass the output"}
+// invocation is one run of HAProxy's binary.
+type invocation struct {
+	program, dir string
+	args         []string
+	descriptors  []*os.File
+	// byHand starts a remedy: it tells the user to do the same.
+	byHand string
+}
+
+// entered reports whether programs are run inside the instance's own root.
+func (in Instance) entered() bool { return in.Root != "" && mayEnter() }
+
+// outOfReach is the obstacle for an instance whose root we need to enter, but may not.
+func outOfReach(byHand string) error {
+	remedy := byHand + " in the container, and pass the output"
+	if os.Geteuid() != 0 {
+		remedy = UseSudo + ", or " + remedy
 	}
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Args[0], cmd.Dir, cmd.Env = in.Binary, dir, in.childEnvironment()
+	return &Obstacle{"HAProxy sees other files than this host does, as in a container, and permission to enter it is denied", remedy}
+}
+
+// run executes HAProxy's binary with no more privilege than the instance's owner has.
+func (in Instance) run(ctx context.Context, call invocation) (result, error) {
+	if in.Binary == "" {
+		return result{}, &Obstacle{"HAProxy's binary was not found", call.byHand + " where it is installed, and pass the output"}
+	}
+	cmd := exec.CommandContext(ctx, call.program, call.args...)
+	cmd.Args[0], cmd.Dir, cmd.Env, cmd.ExtraFiles = in.Binary, call.dir, in.childEnvironment(), call.descriptors
 	// Its own session keeps the child from our terminal, and lets its children be ended with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	cmd.WaitDelay = 200 * time.Millisecond
-	self := uint32(os.Geteuid())
-	switch {
-	case !in.Running() || in.owner.uid == self:
-	case self == 0:
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: in.owner.uid, Gid: in.owner.gid, Groups: in.owner.groups}
-	default:
-		// We cannot become its owner, so nothing of that user's making may run as us.
-		resolved, err := filepath.EvalSymlinks(program)
-		if err != nil || !onlyRootCanChange(resolved) {
-			return result{}, &Obstacle{"HAProxy belongs to another user, and its binary " + in.Binary + " is not root's alone", UseSudo}
-		}
-		if in.owner.uid != 0 && !slices.Equal(args, []string{"-vv"}) {
-			return result{}, &Obstacle{"HAProxy belongs to another user, and a configuration can run code when it is checked", UseSudo}
-		}
-		cmd.Path, cmd.Env = resolved, []string{"PATH=" + systemPath}
-	}
 	output := &limitedBuffer{limit: maxOutput}
 	cmd.Stdout, cmd.Stderr = output, output
-	err := cmd.Run()
+	var asRoot bool
+	var err error
 	switch {
+	case in.entered():
+		asRoot, err = in.startInside(cmd)
+	case in.sharesPrograms():
+		asRoot, err = in.startHere(cmd)
+	default:
+		err = outOfReach(call.byHand)
+	}
+	if err == nil {
+		err = cmd.Wait()
+	}
+	switch {
+	case errors.As(err, new(*Obstacle)):
+		return result{}, err
 	case cmd.ProcessState != nil && cmd.ProcessState.Exited():
-		return result{output.String(), cmd.ProcessState.ExitCode(), self == 0 && cmd.SysProcAttr.Credential == nil}, nil
+		return result{output.String(), cmd.ProcessState.ExitCode(), asRoot}, nil
 	case ctx.Err() != nil:
-		return result{}, &Obstacle{"haproxy did not finish in time", byHand + " yourself, and pass the output"}
+		return result{}, &Obstacle{"haproxy did not finish in time", call.byHand + " yourself, and pass the output"}
 	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return result{}, &Obstacle{in.Binary + " could not be run (" + err.Error() + ")", byHand + " yourself, and pass the output"}
+	return result{}, &Obstacle{in.Binary + " could not be run (" + err.Error() + ")", call.byHand + " yourself, and pass the output"}
+}
+
+// startHere starts cmd in our own root. It reports whether the program may read every file.
+func (in Instance) startHere(cmd *exec.Cmd) (readsAll bool, err error) {
+	self := uint32(os.Geteuid())
+	switch {
+	case !in.Running() || in.owner.uid == self:
+	case self == 0:
+		cmd.SysProcAttr.Credential = in.owner.credential()
+	default:
+		// We cannot become its owner, so nothing of that user's making may run as us.
+		resolved, err := filepath.EvalSymlinks(cmd.Path)
+		if err != nil || !onlyRootCanChange(resolved) {
+			return false, &Obstacle{"HAProxy belongs to another user, and its binary " + in.Binary + " is not root's alone", UseSudo}
+		}
+		if in.owner.uid != 0 && !slices.Equal(cmd.Args[1:], []string{"-vv"}) {
+			return false, &Obstacle{"HAProxy belongs to another user, and a configuration can run code when it is checked", UseSudo}
+		}
+		cmd.Path, cmd.Env = resolved, []string{"PATH=" + systemPath}
+	}
+	return self == 0 && cmd.SysProcAttr.Credential == nil, cmd.Start()
 }
 
 // sharesPrograms reports whether the binary and its libraries are the ones at those paths for us.

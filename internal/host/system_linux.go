@@ -8,7 +8,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const supported = true
+const (
+	supported        = true
+	descriptorFolder = "/proc/self/fd/"
+)
+
+// namelessFile returns an empty file that lives in memory.
+func namelessFile() (*os.File, error) {
+	const name = "haproxy.cfg"
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return os.NewFile(uintptr(fd), name), nil
+}
 
 // inNetwork calls do in the network namespace of a process, or in ours for pid 0.
 // Sockets that do opens stay in that namespace.
@@ -55,5 +68,5 @@ func withShortPath(socket string, do func(string) error) error {
 		return err
 	}
 	defer unix.Close(fd)
-	return do("/proc/self/fd/" + strconv.Itoa(fd))
+	return do(descriptorFolder + strconv.Itoa(fd))
 }

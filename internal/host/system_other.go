@@ -2,9 +2,35 @@
 
 package host
 
-import "errors"
+import (
+	"errors"
+	"os"
+	"os/exec"
+)
 
-const supported = false
+const (
+	supported        = false
+	descriptorFolder = "/dev/fd/"
+)
+
+// namelessFile returns an empty file that has already lost its name.
+func namelessFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "fairway")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+func mayEnter() bool { return false }
+
+func (Instance) startInside(*exec.Cmd) (readsAll bool, err error) {
+	return false, errors.ErrUnsupported
+}
 
 func inNetwork(pid int, do func() error) error {
 	if pid != 0 {

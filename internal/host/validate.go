@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"fairway/internal/redact"
 )
 
 // Verdict is what haproxy -c said.
@@ -26,20 +28,25 @@ func (in Instance) Validate(ctx context.Context, paths []string) (Verdict, error
 	if paths != nil {
 		in.ConfigPaths = paths
 	}
-	args := append([]string{"-c"}, in.checkFlags...)
-	for _, file := range in.ConfigPaths {
-		args = append(args, "-f", file)
-	}
-	byHand := "run haproxy " + strings.Join(args, " ")
-	elsewhere := &Obstacle{"HAProxy sees other files than this host does, as in a container", byHand + " in the container, and pass the output"}
-	files := in.ConfigFiles()
-	for _, f := range files {
+	return in.ValidateEdited(ctx, nil)
+}
+
+// ValidateEdited is Validate for files as they would be. Keys are File.HostPath. The text reaches
+// HAProxy as an inherited descriptor, and never has a name on disk.
+func (in Instance) ValidateEdited(ctx context.Context, edited map[string]string) (Verdict, error) {
+	byHand := "run haproxy " + strings.Join(in.checkArgs(in.ConfigPaths), " ")
+	current := in.ConfigFiles()
+	for _, f := range current {
 		if obstacle, ok := errors.AsType[*Obstacle](f.Err); ok {
 			return Verdict{}, obstacle
 		}
-		if f.HostPath != f.Path {
-			return Verdict{}, elsewhere
+		if f.HostPath != f.Path && !in.entered() {
+			return Verdict{}, outOfReach(byHand)
 		}
+	}
+	files, err := withEdits(current, edited)
+	if err != nil {
+		return Verdict{}, err
 	}
 	cfg := in.Load(files)
 	if !in.Env.Known() && len(cfg.Variables) > 0 {
@@ -49,29 +56,64 @@ func (in Instance) Validate(ctx context.Context, paths []string) (Verdict, error
 		}
 		return Verdict{}, &Obstacle{"the configuration uses variables, and HAProxy's environment could not be read", remedy}
 	}
-	result, err := in.run(ctx, in.Binary, cmp.Or(in.Cwd, "/"), args...)
+	given, secrets := &handover{names: map[string]string{}}, cfg.Secrets()
+	defer given.close()
+	if len(edited) == 0 {
+		for _, f := range files {
+			given.addFile(f)
+		}
+		// HAProxy is left to expand its folders.
+		given.paths = in.ConfigPaths
+	} else {
+		// A mistake in the edit can leave a password where it is no longer known as one.
+		secrets = append(secrets, in.Load(current).Secrets()...)
+		if err := given.addEdited(files, cfg); err != nil {
+			return Verdict{}, err
+		}
+	}
+	result, err := in.run(ctx, invocation{in.Binary, cmp.Or(in.Cwd, "/"), in.checkArgs(given.paths), given.descriptors, byHand})
 	if err != nil {
 		return Verdict{}, err
 	}
-	verdict := Verdict{Valid: result.exitCode == 0, Output: cfg.redactor().Text(result.output)}
+	verdict := Verdict{Valid: result.exitCode == 0, Output: redact.New(secrets...).Text(given.restoreNames(result.output))}
+	if err := in.doubt(result, verdict, given, byHand); err != nil {
+		return Verdict{}, err
+	}
+	return verdict, nil
+}
+
+func (in Instance) checkArgs(paths []string) []string {
+	args := append([]string{"-c"}, in.checkFlags...)
+	for _, file := range paths {
+		args = append(args, "-f", file)
+	}
+	return args
+}
+
+// doubt returns an obstacle if a refusal may be due to how the check was run.
+func (in Instance) doubt(result result, verdict Verdict, given *handover, byHand string) error {
 	alerts := alertLines(result.output)
 	const refused, nothingToServe = 1, 2
 	switch {
 	case verdict.Valid, result.exitCode == nothingToServe:
 	case result.exitCode != refused:
 		first, _, _ := strings.Cut(verdict.Output, "\n")
-		return Verdict{}, &Obstacle{in.Binary + " did not get as far as the configuration (" + first + ")", "check that HAProxy is installed properly"}
-	case !result.asRoot && all(alerts, lacksPermission):
+		return &Obstacle{in.Binary + " did not get as far as the configuration (" + first + ")", "check that HAProxy is installed properly"}
+	case slices.ContainsFunc(alerts, given.unopened):
+		return &Obstacle{"the edited configuration cannot be handed to haproxy -c, which does not see " + descriptorFolder, "mount it where HAProxy runs"}
+	case given.seesOwnName && all(alerts, given.namesDescriptor):
+		return &Obstacle{"the configuration builds a path from .FILE, which differs while an edit is checked", "write that path out"}
+	case !result.asRoot && all(alerts, in.lacksPermission):
 		if os.Geteuid() == 0 {
-			return Verdict{}, &Obstacle{"the user that HAProxy runs as may not read all of its files", byHand + " as the user who starts it, and pass the output"}
+			return &Obstacle{"the user that HAProxy runs as may not read all of its files", byHand + " as the user who starts it, and pass the output"}
 		}
-		return Verdict{}, &Obstacle{"permission to read the files that HAProxy loads is denied", UseSudo}
-	case in.Root != "" && all(alerts, in.namesPrivateFile):
-		return Verdict{}, elsewhere
+		return &Obstacle{"permission to read the files that HAProxy loads is denied", UseSudo}
+	case in.Root != "" && !in.entered() && all(alerts, in.namesPrivateFile):
+		return outOfReach(byHand)
 	case in.Cwd == "" && all(alerts, namesRelativeFile):
-		return Verdict{}, &Obstacle{"the folder in which HAProxy was started cannot be seen", byHand + " in that folder, and pass the output"}
+		return &Obstacle{"the folder in which HAProxy was started cannot be seen", byHand + " in that folder, and pass the output"}
 	}
-	return verdict, nil
+	return nil
 }
 
 // alertLines are the reasons for a refusal, without the lines that sum them up.
@@ -100,9 +142,10 @@ func namedFiles(alert string) []string {
 }
 
 // lacksPermission also tries the files itself, since HAProxy does not always say why one failed to load.
-func lacksPermission(alert string) bool {
+func (in Instance) lacksPermission(alert string) bool {
 	const readable = 4
 	return strings.Contains(alert, "Permission denied") || slices.ContainsFunc(namedFiles(alert), func(file string) bool {
+		file, _ = in.HostPath(file)
 		if os.Geteuid() != 0 {
 			return errors.Is(syscall.Access(file, readable), fs.ErrPermission)
 		}
