@@ -53,7 +53,7 @@ func (s *Site) tellAPI(b *Backend) string {
 		return ""
 	case slices.ContainsFunc(b.Frontends, func(f *Frontend) bool { return f.Default == b && f.listensOn(apiPort) }):
 		return fmt.Sprintf("its frontend listens on port %d", apiPort)
-	case (path == "/readyz" || path == "/livez") && b.Mode.Value == "tcp" && (has(apiWords) || has(clusterWords) || b.checksOverTLS()):
+	case (path == "/readyz" || path == "/livez") && b.Mode.Value == "tcp" && (has(apiWords) || has(clusterWords) || b.checksOverTLS() && onPort(tlsPorts...)):
 		return "its check asks for " + path
 	case !b.Seen() && onPort(0) && (has(apiWords) || has(clusterWords)):
 		return "of its name"

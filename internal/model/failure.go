@@ -28,6 +28,8 @@ type Failure struct {
 	Cites []source.Cite
 	// Down says that HAProxy keeps the server out of use now.
 	Down bool
+	// WentDown says that it came to that. A single failed check is not enough.
+	WentDown bool
 	// Over says that the server has since recovered and stayed well.
 	Over bool
 	// From and To are from the log, and For from the statistics. Each may be unknown.
@@ -63,14 +65,28 @@ func (s *Server) PassesHTTP() bool {
 	return s.Row != nil && s.Row.Check.Status == stat.L7OK
 }
 
-func (s *Server) withdrawn() bool {
-	if s.Row != nil {
-		return s.Row.State == stat.Drain || s.Row.State == stat.Maint && !strings.Contains(s.Row.Status, "resolution")
+// PassedHTTP is PassesHTTP, or else the log's word that the check as loaded has passed.
+func (s *Site) PassedHTTP(server *Server) bool {
+	passed := func(e logs.Event) bool { return e.Check.Status == stat.L7OK && s.Life.SinceLoad(e.Stamp) }
+	return server.PassesHTTP() || slices.ContainsFunc(server.Events, passed)
+}
+
+func (s *Site) withdrawn(server *Server) bool {
+	// A draining server that is then stopped shows as DOWN, and only the log knows better.
+	if row := server.Row; row != nil && row.State != stat.Down {
+		return row.State == stat.Drain || row.State == stat.Maint && !strings.Contains(row.Status, "resolution")
 	}
-	if n := len(s.Events); n > 0 && s.Events[n-1].Kind == logs.ServerMaint && !unresolved(s.Events[n-1]) {
-		return true
+	for _, e := range slices.Backward(server.Events) {
+		switch {
+		case !s.Life.SinceLoad(e.Stamp):
+			// A reload forgets what was ordered at run time.
+		case e.Kind == logs.ServerUp || unresolved(e) || e.Kind == logs.ServerDown && strings.Contains(e.Cite.Text, "leaving"):
+			return false
+		case e.Kind == logs.ServerMaint:
+			return true
+		}
 	}
-	return s.Disabled.Value
+	return server.Disabled.Value && server.Row == nil
 }
 
 func unresolved(e logs.Event) bool {
@@ -83,7 +99,7 @@ func failed(c stat.Check) bool { return c.Failed() && c.Status != "INI" && c.Sta
 func (s *Site) failureOf(server *Server, loads []logs.Event) *Failure {
 	f := s.loggedFailure(server, loads)
 	if server.Row != nil {
-		f = withRow(f, server.Row)
+		f = withRow(f, server.Row, server.Backend.Row)
 	} else if f != nil && s.Life.Stopped {
 		f.Over, f.Down = true, false
 	}
@@ -120,6 +136,7 @@ func (s *Site) loggedFailure(server *Server, loads []logs.Event) *Failure {
 			if e.Check.Status != "" && (down || !f.Down || e.Check.Status != f.Check.Status) || len(f.Cites) == 0 {
 				f.Check, f.Cites = e.Check, []source.Cite{e.Cite}
 			}
+			f.WentDown = f.WentDown || down
 			f.Down, f.Retyped, latest = f.Down || down, f.Retyped && e.Retyped, e
 		case f != nil && !f.Over && (e.Kind == logs.ServerUp || e.Kind == logs.CheckResult && !f.Down):
 			f.Over, f.Down, f.To = true, false, e.Stamp.Time
@@ -168,13 +185,15 @@ func flaps(downs []logs.Event) int {
 }
 
 // withRow lets the statistics, which are a view of the present, overrule the log.
-func withRow(f *Failure, row *stat.Row) *Failure {
+func withRow(f *Failure, row, backend *stat.Row) *Failure {
 	down := row.State == stat.Down || strings.Contains(row.Status, "resolution")
 	flapping := row.Downs >= flapCount && row.InState < flapWindow/3
 	if !down && !failed(row.Check) {
+		// The count runs from HAProxy's start, which is no later than the backend's last change.
+		frequent := backend == nil || backend.InState/(flapWindow/flapCount) <= time.Duration(row.Downs)
 		switch {
-		case f == nil && flapping && row.Downs >= 2*flapCount:
-			return &Failure{Cites: []source.Cite{row.Cite}, Flaps: int(row.Downs)}
+		case f == nil && flapping && frequent && row.Downs >= 2*flapCount:
+			return &Failure{Cites: []source.Cite{row.Cite}, Flaps: int(row.Downs), WentDown: true}
 		case f != nil:
 			f.Down, f.Over = false, f.Over || f.Flaps == 0 || !flapping
 		}
@@ -189,7 +208,7 @@ func withRow(f *Failure, row *stat.Row) *Failure {
 	f.Check.Code, f.Check.Duration = cmp.Or(row.Check.Code, f.Check.Code), cmp.Or(f.Check.Duration, row.Check.Duration)
 	f.Down, f.Retyped, f.Cites = down, false, append(f.Cites, row.Cite)
 	if down {
-		f.For = row.InState
+		f.For, f.WentDown = row.InState, true
 	}
 	return f
 }
@@ -251,8 +270,15 @@ func (s *Server) probedCheck() (check stat.Check, cite source.Cite, known bool) 
 
 // failureInTraffic finds a server that no check watches and that connections cannot reach.
 func (s *Site) failureInTraffic(server *Server) *Failure {
+	if server.Check.Value || s.Life.Stopped {
+		return nil
+	}
 	missed := server.FailedConnects()
-	if len(missed) == 0 || server.Check.Value || s.Life.Stopped {
+	if len(missed) == 0 {
+		// With redispatch the log blames no one, but the statistics count what was taken away.
+		if row := server.Row; row != nil && row.BytesOut == 0 && row.Sessions == 0 && row.Redispatches+row.ConnectErrors > 1 {
+			return &Failure{Check: stat.Check{Status: stat.L4Failed, Info: "no connection has succeeded"}, Cites: []source.Cite{row.Cite}}
+		}
 		return nil
 	}
 	flow := missed[0]

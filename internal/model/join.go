@@ -21,6 +21,7 @@ func (s *Site) join() {
 	j := &joiner{site: s, frontends: map[string]*Frontend{}, backends: map[string]*Backend{}}
 	j.addProxies()
 	j.route()
+	j.pairTwins()
 	j.addRows()
 	j.addLog()
 	j.addProbes()
@@ -30,7 +31,7 @@ func (s *Site) join() {
 	for _, b := range s.Backends {
 		b.API = s.tellAPI(b)
 		for _, server := range b.Servers {
-			server.Withdrawn = server.withdrawn()
+			server.Withdrawn = s.withdrawn(server)
 			server.Failure = s.failureOf(server, loads)
 		}
 	}
@@ -64,6 +65,7 @@ func (j *joiner) addBackend(p *config.Proxy) *Backend {
 	b := &Backend{Proxy: p, byName: map[string]*Server{}}
 	for _, s := range p.Servers {
 		b.add(s)
+		b.generated = b.generated || s.FromTemplate || s.Line.Undecided || s.Line.Words[1].Unknown
 	}
 	j.site.Backends = append(j.site.Backends, b)
 	if j.backends[p.Name] == nil {
@@ -82,7 +84,8 @@ func (b *Backend) add(c *config.Server) *Server {
 }
 
 func link(f *Frontend, b *Backend) {
-	if b != nil && !slices.Contains(f.Backends, b) {
+	// Frontends are linked one after another, so a repeat can only be the last.
+	if b != nil && (len(b.Frontends) == 0 || b.Frontends[len(b.Frontends)-1] != f) {
 		f.Backends, b.Frontends = append(f.Backends, b), append(b.Frontends, f)
 	}
 }
@@ -110,6 +113,26 @@ func (j *joiner) route() {
 				if spare != nil && spare != counted {
 					counted.LastResort, spare.IsLastResort = spare, true
 				}
+			}
+		}
+	}
+}
+
+func (j *joiner) pairTwins() {
+	type placed struct {
+		backend *Backend
+		address string
+	}
+	spares := map[placed]*Server{}
+	for _, b := range filter(j.site.Backends, func(b *Backend) bool { return b.IsLastResort }) {
+		for _, s := range b.Servers {
+			spares[placed{b, s.Address.Text}] = s
+		}
+	}
+	for _, b := range j.site.Backends {
+		for _, s := range b.Servers {
+			if twin := spares[placed{b.LastResort, s.Address.Text}]; twin != nil {
+				s.Twin, twin.Original = twin, s
 			}
 		}
 	}
@@ -145,10 +168,7 @@ func (b *Backend) server(name, address string, running bool) *Server {
 	if s := b.Server(name); s != nil || name == "" || strings.HasPrefix(name, "<") {
 		return s
 	}
-	templated := slices.ContainsFunc(b.Proxy.Servers, func(s *config.Server) bool {
-		return s.FromTemplate || s.Line.Undecided || s.Line.Words[1].Unknown
-	})
-	if !running && b.Seen() && !b.Section.Opaque && !templated {
+	if !running && b.Seen() && !b.Section.Opaque && !b.generated {
 		return nil
 	}
 	return b.add(config.UnseenServer(b.Proxy, name, address))

@@ -26,12 +26,13 @@ type Mismatch struct {
 
 // Mismatches lists what HAProxy has said about a backend, since it last loaded, that the file rules out.
 func (s *Site) Mismatches(b *Backend) []Mismatch {
-	if !b.Seen() || b.Section.Opaque || s.Config.Templated() {
+	if !b.Seen() || b.Section.Opaque || s.Templated {
 		return nil
 	}
 	var found []Mismatch
+	listed := b.Row != nil && slices.ContainsFunc(b.Servers, func(o *Server) bool { return o.Row != nil })
 	for _, server := range b.Servers {
-		if m, differs := server.mismatch(); differs {
+		if m, differs := server.mismatch(listed); differs {
 			found = append(found, m)
 		}
 	}
@@ -52,15 +53,15 @@ func (s *Site) Mismatches(b *Backend) []Mismatch {
 	return found
 }
 
-func (s *Server) mismatch() (Mismatch, bool) {
+// mismatch compares one server with the file. Listed says that the statistics list the backend's servers.
+func (s *Server) mismatch(listed bool) (Mismatch, bool) {
 	b := s.Backend
-	templated := slices.ContainsFunc(b.Proxy.Servers, func(o *config.Server) bool { return o.FromTemplate || o.Line.Words[1].Unknown })
 	switch {
-	case s.Line == nil && s.Row != nil && !templated:
+	case s.Line == nil && s.Row != nil && !b.generated:
 		return Mismatch{Cite: s.Row.Cite, At: b.Section.At(), Why: "HAProxy runs " + s.Name + ", which the file does not list", Failing: s.Failing()}, true
-	case s.Line == nil || s.Line.Undecided || templated:
+	case s.Line == nil || b.generated:
 		return Mismatch{}, false
-	case s.Row == nil && b.Row != nil && slices.ContainsFunc(b.Servers, func(o *Server) bool { return o.Row != nil }):
+	case s.Row == nil && listed:
 		return Mismatch{Cite: b.Row.Cite, At: s.Line.At(), Why: "the file lists " + s.Name + ", which HAProxy does not run"}, true
 	case s.Row != nil && s.runsElsewhere():
 		why := fmt.Sprintf("HAProxy has %s at %s, and the file at %s", s.Name, s.Row.Address, s.Address.HostPort())

@@ -104,10 +104,8 @@ func (s *Site) serversByAddress() map[string][]*Server {
 	for _, b := range s.Backends {
 		for _, server := range b.Servers {
 			if a := server.Address; a.Port > 0 && !a.Unknown {
-				for _, address := range []string{a.HostPort(), net.JoinHostPort(server.Name, strconv.Itoa(a.Port))} {
-					if !slices.Contains(direct[address], server) {
-						direct[address] = append(direct[address], server)
-					}
+				for _, address := range slices.Compact([]string{a.HostPort(), net.JoinHostPort(server.Name, strconv.Itoa(a.Port))}) {
+					direct[address] = append(direct[address], server)
 				}
 			}
 		}

@@ -25,6 +25,8 @@ type Site struct {
 	// Config has no sections if no file describes this HAProxy.
 	Config *config.Config
 	Files  []ConfigFile
+	// Templated and Fragment are Config's answers, kept because each reads all of it.
+	Templated, Fragment bool
 	// Version is unknown unless some evidence names it.
 	Version config.Version
 
@@ -87,6 +89,8 @@ type Backend struct {
 	Flows  []*logs.Flow
 
 	byName map[string]*Server
+	// generated says that a template decides the names of some servers.
+	generated bool
 }
 
 // Server is one server of a backend.
@@ -97,6 +101,9 @@ type Server struct {
 	Events  []logs.Event
 	Flows   []*logs.Flow
 	Probe   *observe.ServerProbe
+
+	// Twin is the same server in the backend's last resort, and Original leads back. Each may be nil.
+	Twin, Original *Server
 
 	// Failure is the latest time that its check failed, or nil.
 	Failure *Failure

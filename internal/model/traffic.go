@@ -63,6 +63,19 @@ func (s *Site) Hung(server *Server) []source.Cite {
 	if i := slices.IndexFunc(server.Readings, func(r Reading) bool { return r.Stalled }); i >= 0 {
 		return []source.Cite{server.Readings[i].Cite}
 	}
+	cites := s.Unanswered(server)
+	// A client that connects and sends nothing looks the same, but would do so on every server.
+	otherAnswers := func(f *logs.Flow) bool { return f.Server != server.Name && !f.Silent && f.Last().Connect >= 0 }
+	if len(cites) > 0 && s.Complaint(logs.HandshakeTimeout, logs.ConnectWait, logs.HeaderTimeout) != nil ||
+		len(cites) > 1 && slices.ContainsFunc(server.Backend.Flows, otherAnswers) {
+		return cites[:min(len(cites), 2)]
+	}
+	return nil
+}
+
+// Unanswered quotes the connections that the server's kernel completed and that then got nothing,
+// unless the server has answered since.
+func (s *Site) Unanswered(server *Server) []source.Cite {
 	var cites []source.Cite
 	for _, f := range server.Flows {
 		for _, c := range f.Recent {
@@ -72,12 +85,7 @@ func (s *Site) Hung(server *Server) []source.Cite {
 			}
 		}
 	}
-	// A client that connects and sends nothing looks the same, but would do so on every server.
-	othersAnswer := slices.ContainsFunc(server.Backend.Servers, func(o *Server) bool { return o != server && o.AnsweredSince(time.Time{}) })
-	if len(cites) > 0 && s.Complaint(logs.HandshakeTimeout, logs.ConnectWait, logs.HeaderTimeout) != nil || len(cites) > 1 && othersAnswer {
-		return cites[:min(len(cites), 2)]
-	}
-	return nil
+	return cites
 }
 
 // AcceptQueue returns the listener of a server on the balancer's own host, if connections wait on it.

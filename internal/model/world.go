@@ -87,6 +87,7 @@ func newSite(g *group, now time.Time) *Site {
 		s.Name = s.Files[0].Name
 	}
 	s.Config = config.Load(docs, s.environment())
+	s.Templated, s.Fragment = s.Config.Templated(), s.Config.Fragment()
 	s.join()
 	return s
 }

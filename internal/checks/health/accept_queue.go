@@ -38,7 +38,20 @@ func signOfLife(site *model.Site, s *model.Server) (cite source.Cite, direct, fo
 	if s.Failure.Flaps > 0 {
 		return cite, false, true
 	}
-	if c := site.Complaint(logs.ConnectWait, logs.HeaderTimeout); c != nil && s.Backend.API != "" && s.Failure.Reloads == 0 && s.Failure.For < longGone {
+	// One that failed from its first check, or has for long, is simply gone.
+	if s.Failure.Reloads > 0 || s.Failure.For >= longGone || site.Life.LoadedAt != nil && !site.DiedInUse(s) {
+		return cite, false, false
+	}
+	// While the queue fills, the kernel completes connections that the server never reads.
+	if silent := site.Unanswered(s); len(silent) > 1 {
+		return silent[0], false, true
+	}
+	if i := slices.IndexFunc(s.Events, func(e logs.Event) bool {
+		return (e.Check.Status == stat.L6Timeout || e.Check.Status == stat.L7Timeout) && !e.Stamp.Time.Before(s.Failure.From)
+	}); i >= 0 {
+		return s.Events[i].Cite, false, true
+	}
+	if c := site.Complaint(logs.ConnectWait, logs.HeaderTimeout); c != nil && s.Backend.API != "" {
 		return c.Cite, false, true
 	}
 	return cite, false, false
@@ -50,7 +63,7 @@ func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
 			return false
 		}
 		_, _, alive := signOfLife(site, s)
-		return alive && !site.Latency(s).Exceeds(s.Deadlines(), stat.L4Timeout) && (s.Line == nil || checksTrafficPort(s))
+		return alive && !hasty(s) && !site.Latency(s).Exceeds(s.Deadlines(), stat.L4Timeout) && (s.Line == nil || checksTrafficPort(s))
 	}))
 	if len(servers) == 0 {
 		return check.Finding{}, false
@@ -72,10 +85,11 @@ func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	if connectOnly && b.API != "" {
 		f.Cause += " A slow /healthz is not the cause: this check only connects, and never asks for it."
 	}
-	if b.Seen() {
+	if b.Seen() && !first.Deadlines().Unknown() {
 		f.Cause += " The limit on connecting is " + phrase.Duration(first.Deadlines().Connect.Value) + ", and timeout check does not extend it."
 	}
-	for _, m := range site.Mismatches(b) {
+	mismatches := site.Mismatches(b)
+	for _, m := range mismatches[:min(len(mismatches), 4)] {
 		f.Cause += fmt.Sprintf(" %s cannot come from this backend as shown: %s.", m.Cite.Place(), m.Why)
 	}
 	f.Cause = phrase.Sentences(f.Cause, whenOver(servers))

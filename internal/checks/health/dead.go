@@ -33,33 +33,41 @@ func refuses(s *model.Server) bool {
 	return s.Fails(stat.L4Failed) && (s.Failure.Check.Info == "" || strings.Contains(strings.ToLower(s.Failure.Check.Info), "refused"))
 }
 
-// reason says in a few words how a server fails its check.
+// reason says in a few words how a server fails its check, or failed it if that is over.
 func reason(s *model.Server) string {
+	tense := func(now, then string) string {
+		if s.Failing() {
+			return now
+		}
+		return then
+	}
 	switch c := s.Failure.Check; {
 	case refuses(s):
-		return "refuses connections"
+		return tense("refuses", "refused") + " connections"
 	case c.Status == model.Unresolved:
-		return "has a name that does not resolve"
+		return tense("has a name that does", "had a name that did") + " not resolve"
 	case c.Status == stat.L4Timeout:
-		return "does not answer at all"
+		return tense("does", "did") + " not answer at all"
 	case c.Status == stat.L4Failed || c.Status == stat.SocketError:
-		return strings.TrimSuffix("cannot be reached: "+c.Info, ": ")
+		return tense("cannot", "could not") + strings.TrimSuffix(" be reached: "+c.Info, ": ")
 	case c.Status == stat.L6Timeout:
-		return "accepts connections but completes no TLS handshake"
+		return tense("accepts connections but completes", "accepted connections but completed") + " no TLS handshake in time"
 	case c.Status == stat.L6Invalid:
-		return "fails the TLS handshake"
+		return tense("fails", "failed") + " the TLS handshake"
 	case c.Status == stat.L7Timeout:
-		return "does not answer the check in time"
+		return tense("does", "did") + " not answer the check in time"
 	case c.Status == stat.L7Status && c.Code > 0:
-		return fmt.Sprintf("answers the check with %d", c.Code)
+		return fmt.Sprintf("%s the check with %d", tense("answers", "answered"), c.Code)
 	}
-	return "fails its check"
+	return tense("fails", "failed") + " its check"
 }
 
 func since(f *model.Failure) string {
 	switch {
 	case !f.From.IsZero() && f.Over && !f.To.IsZero():
 		return fmt.Sprintf(", from %s to %s", phrase.Time(f.From), phrase.Time(f.To))
+	case !f.From.IsZero() && f.Over:
+		return ", from " + phrase.Time(f.From)
 	case !f.From.IsZero():
 		return ", since " + phrase.Time(f.From) + " or earlier"
 	case f.For > 0:
@@ -68,25 +76,21 @@ func since(f *model.Failure) string {
 	return ""
 }
 
-// twin is the same server in the backend's last resort, or nil.
-func twin(s *model.Server) *model.Server {
-	if spare := s.Backend.LastResort; spare != nil {
-		if i := slices.IndexFunc(spare.Servers, func(o *model.Server) bool { return o.Address.Text == s.Address.Text }); i >= 0 {
-			return spare.Servers[i]
-		}
-	}
-	return nil
+// toldElsewhere reports whether the server is a last-resort copy of one that fails too.
+func toldElsewhere(s *model.Server) bool {
+	return s.Original != nil && !s.Original.Withdrawn && s.Original.Failure != nil
 }
 
-// toldElsewhere reports whether the server is a last-resort copy of one that fails too.
-func toldElsewhere(site *model.Site, s *model.Server) bool {
-	return s.Backend.IsLastResort && slices.ContainsFunc(site.Backends, func(b *model.Backend) bool {
-		return b.LastResort == s.Backend && len(b.Where(func(o *model.Server) bool { return o.Failure != nil && twin(o) == s })) > 0
-	})
+// recovered ends the title of a finding whose failures are over. A stopped HAProxy cannot tell if they are.
+func recovered(site *model.Site, servers []*model.Server) string {
+	if site.Life.Stopped && servers[0].Failure.To.IsZero() {
+		return " when HAProxy stopped"
+	}
+	return phrase.Agree(len(servers), ", and has", ", and have") + " recovered"
 }
 
 func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool) {
-	servers := preferFailing(b.Where(func(s *model.Server) bool { return unreachable(s) && !toldElsewhere(site, s) }))
+	servers := preferFailing(b.Where(func(s *model.Server) bool { return unreachable(s) && !toldElsewhere(s) }))
 	if len(servers) == 0 {
 		return check.Finding{}, false
 	}
@@ -98,15 +102,19 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 	for _, s := range servers[:min(n, 4)] {
 		lines, reasons = append(lines, s.Line.At()), append(reasons, s.Name+" "+reason(s)+since(s.Failure)+".")
 	}
-	f.Point(lines...)
+	if f.Point(lines...); n > len(reasons) {
+		reasons = append(reasons, fmt.Sprintf("That leaves out %d more.", n-len(reasons)))
+	}
 	f.QuoteFailures(servers)
 	if f.Cause = strings.Join(reasons, " "); f.Severity != check.Error {
-		f.Title = phrase.List(f.Servers) + phrase.Agree(n, " was unreachable, and is back", " were unreachable, and are back")
-		f.Cause = "Then, " + f.Cause
+		f.Title = phrase.List(f.Servers) + phrase.Agree(n, " was", " were") + " unreachable" + recovered(site, servers)
 		f.Fix.Summary = "Nothing, if that was a planned restart. Otherwise read the server's own log for that time."
 		return f, true
 	}
 	f.Title = phrase.List(f.Servers) + phrase.Agree(n, " is dead", " are dead")
+	if s := servers[0]; s.Fails(stat.L4Timeout) && s.Failure.For < longGone && s.Failure.Reloads == 0 {
+		f.Cause += " A host that is off, a firewall that drops packets and a full accept queue look the same to HAProxy; ss -ltn on the server tells them apart."
+	}
 	if b.All(servers) {
 		f.Title = "HAProxy cannot connect to " + strings.Replace(strings.Replace(who(b, servers), "all ", "any of the ", 1), "both ", "either of the ", 1)
 		f.Fix.Summary = "Start the servers, or correct their address and port. If they work from elsewhere, look at the firewall between."
@@ -115,10 +123,13 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 		}
 		return f, true
 	}
+	if servers[0].Check.Value && servers[0].Probe == nil && !slices.ContainsFunc(servers, (*model.Server).Down) {
+		f.Title = phrase.List(f.Servers) + phrase.Agree(n, " has", " have") + " stopped taking connections, and will be marked DOWN"
+	}
 	if !b.LoadState.IsSet() && servers[0].Check.Value {
 		f.Cause += " Every reload presumes all servers UP, and sends clients to a dead one until its first check."
 	}
-	for _, s := range servers {
+	for _, s := range servers[:min(n, 4)] {
 		if missed := s.FailedConnects(); len(missed) > 0 {
 			f.Quote(missed[0].Last().Cite)
 			f.Cause += fmt.Sprintf(" %s failed on %s.", phrase.Count(model.Connections(missed), "connection"), s.Name)
@@ -132,7 +143,7 @@ func removal(servers []*model.Server) check.Fix {
 	them := phrase.Agree(len(servers), "it", "them")
 	fix := check.Fix{Optional: true, Summary: fmt.Sprintf("Remove %s if gone for good. Otherwise bring %s back, and meanwhile disable %s.", them, them, them)}
 	for _, s := range servers {
-		for _, same := range []*model.Server{s, twin(s)} {
+		for _, same := range []*model.Server{s, s.Twin} {
 			if same != nil && same.Line != nil && !same.FromTemplate && !same.Line.Undecided {
 				fix.Edits = append(fix.Edits, config.DeleteLine(same.Line.At())...)
 			}

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -26,10 +27,28 @@ func deadlineTooShort() check.Check {
 	}
 }
 
+// hastyLimit is too short for any check over a network. It comes of a time written without its
+// unit, which HAProxy reads as milliseconds.
+const hastyLimit = 100 * time.Millisecond
+
+// hasty reports whether the deadline that the server's check missed is one that no server could meet.
+func hasty(s *model.Server) bool {
+	limit := s.Deadlines().Connect
+	if s.Fails(stat.L7Timeout) {
+		limit = s.Deadlines().Reply
+	}
+	return limit.IsSet() && !limit.Unknown && limit.Value < hastyLimit
+}
+
+// slowTogether reports whether the servers that timed out point to load: servers seldom hang together.
+func slowTogether(b *model.Backend, timedOut []*model.Server) bool {
+	slowNow := b.Where(func(s *model.Server) bool { return s.Failing() && s.Fails(stat.L6Timeout, stat.L7Timeout) })
+	return len(slowNow) > 1 || b.All(timedOut) && (b.API != "" || len(timedOut) > 1)
+}
+
 // slowButWell reports whether a server whose check timed out looks slow, and not broken.
-func slowButWell(site *model.Site, s *model.Server, timedOut []*model.Server) bool {
-	latency := site.Latency(s)
-	if latency.Exceeds(s.Deadlines(), s.Failure.Check.Status) {
+func slowButWell(site *model.Site, s *model.Server, together bool) bool {
+	if hasty(s) || site.Latency(s).Exceeds(s.Deadlines(), s.Failure.Check.Status) {
 		return true
 	}
 	if _, unready := model.Unready(site.ReadingsOf(s)); unready || s.Fails(stat.L4Timeout) || len(site.Hung(s)) > 0 {
@@ -39,8 +58,6 @@ func slowButWell(site *model.Site, s *model.Server, timedOut []*model.Server) bo
 		// The probe waited longer than HAProxy does. A server that works is slow beyond that.
 		return slices.ContainsFunc(s.Readings, model.Reading.Works)
 	}
-	// Servers seldom hang together, or again and again.
-	together := s.Backend.All(timedOut) && (s.Backend.API != "" || len(timedOut) > 1)
 	return together || s.Failure.Flaps > 0 || slices.ContainsFunc(s.Readings, model.Reading.Works)
 }
 
@@ -48,47 +65,58 @@ func deadlineMissed(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	timedOut := b.Where(func(s *model.Server) bool {
 		return s.Fails(stat.L7Timeout, stat.L6Timeout, stat.L4Timeout) && !s.Stale()
 	})
-	servers := preferFailing(slices.DeleteFunc(slices.Clone(timedOut), func(s *model.Server) bool { return !slowButWell(site, s, timedOut) }))
+	together := slowTogether(b, timedOut)
+	servers := preferFailing(slices.DeleteFunc(timedOut, func(s *model.Server) bool { return !slowButWell(site, s, together) }))
 	if len(servers) == 0 {
 		return check.Finding{}, false
 	}
 	first := servers[0]
 	limits, worst := first.Deadlines(), worstLatency(site, servers)
-	stage, limit, took := "health URL", limits.Reply, worst.Reply
-	if !first.Fails(stat.L7Timeout) {
-		stage, limit, took = "connection with its TLS handshake", limits.Connect, worst.Connect
+	stage, limit, took, at := "health URL", limits.Reply, worst.Reply, b.Health.Kind.At
+	handshake := !first.Fails(stat.L7Timeout)
+	if handshake {
+		stage, limit, took, at = "TLS handshake", limits.Connect, worst.Connect, first.Line.At()
+	} else if limits.Shared {
+		took += worst.Connect
 	}
-	if !b.Seen() || limit.Unknown {
-		limit.Value = first.Failure.Check.Duration.Round(time.Second)
+	if first.Fails(stat.L4Timeout) {
+		stage = "connection"
+	}
+	waits := phrase.Duration(limit.Value)
+	switch {
+	case !b.Seen() || limit.Unknown || !limit.IsSet() && !b.DefaultsKnown() && first.Failure.Check.Duration > 0:
+		limit.Value = cmp.Or(first.Failure.Check.Duration.Round(time.Second), limit.Value)
+		waits = phrase.Duration(limit.Value)
+	case hasty(first):
+		waits += " (a time without a unit is in milliseconds)"
+	case limits.Shared:
+		waits += " (with no timeout check, inter limits the whole check)"
+	case handshake:
+		waits += " (the smaller of inter and timeout connect; timeout check does not cover it)"
 	}
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
-	f.Point(source.FirstSet(limit.At, b.Health.Kind.At, first.Line.At()))
+	f.Point(source.FirstSet(limit.At, at, first.Line.At()))
 	f.QuoteFailures(servers)
 	f.Quote(worst.Cites...)
-	waits := "the check waits " + phrase.Duration(limit.Value)
-	if limits.Shared && b.Seen() {
-		waits += " (with no timeout check, inter limits the whole check)"
-	} else if stage != "health URL" && b.Seen() {
-		waits += " for it (the smaller of inter and timeout connect; timeout check does not cover it)"
-	}
 	f.Title = "HAProxy " + marks(b, servers) + " although " + phrase.Agree(len(servers), "it works", "they work")
-	f.Cause = fmt.Sprintf("The %s needs %s and %s.", stage, phrase.Duration(took), waits)
+	f.Cause = fmt.Sprintf("The %s needs %s and the check waits %s.", stage, phrase.Duration(took), waits)
+	advice := twiceTheSlowest
 	if took < limit.Value/2 || !worst.Exceeds(limits, first.Failure.Check.Status) {
-		f.Basis = check.Inferred
+		f.Basis, advice = check.Inferred, "Wait longer; --probe would measure by how much."
 		f.Title = "HAProxy " + marks(b, servers) + " because the " + stage + " is slower than the check's deadline"
-		f.Cause = fmt.Sprintf("The %s takes longer than %s. How much longer was not measured: --probe does that, and tells a slow server from a hung one.", stage, waits[len("the check waits "):])
-		if first.Fails(stat.L7Timeout) {
-			worst.Reply = max(worst.Reply, limit.Value, etcdAnswer+time.Second)
+		f.Cause = fmt.Sprintf("The %s takes longer than the check waits, which is %s. How much longer was not measured: --probe does that, and tells a slow server from a hung one.", stage, waits)
+		if handshake {
+			worst.Connect = max(worst.Connect, limit.Value, patientReply/4)
 		} else {
-			worst.Connect = max(worst.Connect, limit.Value)
+			worst.Reply = max(worst.Reply, limit.Value, patientReply/2)
 		}
 	}
-	if b.All(servers) && b.LastResort == nil {
-		f.Cause += " With no server left, HAProxy closes every connection."
+	if b.All(servers) && b.LastResort == nil && b.Seen() {
+		f.Cause += " With no server left, HAProxy " + turnsAway(b) + "."
 	}
 	f.Cause = phrase.Sentences(f.Cause, whenOver(servers))
-	f.Fix = longerDeadlines(b, worst)
+	f.Fix = longerDeadlines(first, worst, advice)
 	if b.API != "" && b.LastResort == nil && !b.IsLastResort {
 		f.Fix.Summary += " A last-resort backend (fairway checks " + etcdID + ") also keeps a shared slowdown from becoming an outage."
 	}
@@ -114,6 +142,8 @@ func deadlineAtRisk(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.Title = "The health URL takes more than half of the check's deadline"
 		f.Cause = fmt.Sprintf("It needs %s and the check waits %s. A little more load marks working servers DOWN.", phrase.Duration(worst.Reply), phrase.Duration(reply))
 	case twice(worst.Connect) > limits.Connect.Value && worst.Connect > limits.Connect.Value/2:
+		f.At = source.FirstSet(limits.Connect.At, servers[0].Line.At())
+		f.Quote(f.At.Cite())
 		f.Title = "The TLS handshake takes more than half of the check's deadline"
 		f.Cause = fmt.Sprintf("It needs %s and the check waits %s. A little more load marks working servers DOWN.", phrase.Duration(worst.Connect), phrase.Duration(limits.Connect.Value))
 	case reply <= etcdAnswer && !b.IsLastResort:
@@ -125,7 +155,7 @@ func deadlineAtRisk(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		return check.Finding{}, false
 	}
 	f.Quote(worst.Cites...)
-	f.Fix = longerDeadlines(b, worst)
+	f.Fix = longerDeadlines(servers[0], worst, twiceTheSlowest)
 	return f, true
 }
 
@@ -135,33 +165,4 @@ func worstLatency(site *model.Site, servers []*model.Server) model.Latency {
 		worst = worst.Max(site.Latency(s))
 	}
 	return worst
-}
-
-// twice doubles a time as the report prints it, to a whole second.
-func twice(d time.Duration) time.Duration {
-	return (2*d.Round(100*time.Millisecond) + time.Second - 1).Truncate(time.Second)
-}
-
-func longerDeadlines(b *model.Backend, worst model.Latency) check.Fix {
-	before := b.Servers[0].Deadlines()
-	was := b.Servers[0].ServerOptions
-	will, reply := was, max(before.Reply.Value, twice(worst.Reply))
-	var edits []source.Edit
-	if reply > before.Reply.Value || before.Shared {
-		edits = b.Section.Set("timeout check", config.FormatDuration(reply))
-	}
-	if need := twice(worst.Connect); worst.Connect > before.Connect.Value/2 {
-		short := b.Where(func(s *model.Server) bool { return s.Line != nil && s.Inter.Value < need })
-		inter := func(s *config.Server) source.Span { return s.Inter.At }
-		edits = append(edits, config.SetServerOption(model.Configs(short), inter, "inter "+config.FormatDuration(need))...)
-		will.Inter.Value = max(was.Inter.Value, need)
-		if t := b.Timeouts.Connect.Value; t > 0 && t < need {
-			edits = append(edits, b.Section.Set("timeout connect", config.FormatDuration(need))...)
-		}
-	}
-	if !b.Seen() {
-		return check.Fix{Summary: "Set timeout check to " + config.FormatDuration(reply) + ", twice the slowest answer. Pass haproxy.cfg to get the diff."}
-	}
-	return check.Fix{Edits: edits, Summary: fmt.Sprintf("Wait twice as long as the slowest answer. A server whose handlers hang is then marked DOWN in %s, not %s.",
-		phrase.Duration(will.TimeToDown(reply)), phrase.Duration(was.TimeToDown(before.Reply.Value)))}
 }

@@ -37,6 +37,12 @@ func etcdEvidence(site *model.Site, servers []*model.Server) source.Cite {
 	return source.Cite{}
 }
 
+// overlapped reports whether failures that are over may all have been going on at one time.
+func overlapped(servers []*model.Server) bool {
+	last := slices.MaxFunc(servers, func(a, b *model.Server) int { return a.Failure.From.Compare(b.Failure.From) })
+	return !slices.ContainsFunc(servers, func(s *model.Server) bool { return !s.Failure.To.IsZero() && s.Failure.To.Before(last.Failure.From) })
+}
+
 func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	says500 := func(s *model.Server) bool { return s.Fails(stat.L7Status) && s.Failure.Check.Code == 500 }
 	// A dead server takes no part: the question is whether all that are left failed together.
@@ -48,7 +54,7 @@ func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		return check.Finding{}, false
 	}
 	// Servers that restart one after another each answer 500 too, but never all at once.
-	if site.Outage(b) == nil && len(preferFailing(servers)) < len(servers) || site.Outage(b) == nil && !servers[0].Failing() {
+	if len(preferFailing(servers)) < len(servers) || !servers[0].Failing() && (site.Outage(b) == nil || !overlapped(servers)) {
 		return check.Finding{}, false
 	}
 	evidence := etcdEvidence(site, servers)
@@ -60,11 +66,18 @@ func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Point(source.FirstSet(b.Health.Request.Line.At(), b.Health.Kind.At))
 	f.Quote(evidence)
 	f.QuoteFailures(servers)
-	f.Title = "etcd is failing, so HAProxy " + marks(b, servers) + " together"
+	state, effect := "etcd is failing", "HAProxy "+marks(b, servers)
+	if !servers[0].Failing() {
+		state = "etcd failed"
+	}
+	if len(servers) > 1 {
+		effect += " together"
+	}
+	f.Title = state + ", so " + effect
 	f.Cause = "The API servers share etcd, so when it stalls they all fail their health URL at once."
 	if evidence.IsZero() {
 		f.Basis = check.Inferred
-		f.Title = "HAProxy " + marks(b, servers) + " together, most likely because etcd is failing"
+		f.Title = effect + ", most likely because " + state
 		f.Cause += " /readyz?verbose, or --probe, would name the failing component."
 	}
 	f.Fix = check.Fix{Summary: "Repair etcd: look at its quorum, its disk and its alarms.", Commands: etcdCommands()}

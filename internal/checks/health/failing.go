@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"fairway/internal/check"
+	"fairway/internal/haproxy/stat"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
 	"fairway/internal/source"
@@ -23,7 +24,7 @@ func sickness(site *model.Site, s *model.Server) (what string, cites []source.Ci
 	if s.Failing() {
 		readings = site.ReadingsOf(s)
 	}
-	if s.Failing() && unreachable(s) || toldElsewhere(site, s) {
+	if s.Failing() && unreachable(s) || toldElsewhere(s) {
 		return "", nil
 	}
 	// An HTTP check that passes is newer than a pasted answer.
@@ -65,20 +66,26 @@ func sickServers(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.Cause = phrase.Sentences(f.Cause, s.Name+" "+what+".")
 	}
 	if !now {
-		f.Title = phrase.List(f.Servers) + " failed " + phrase.Agree(len(servers), "its check, and has", "their checks, and have") + " recovered"
-		f.Cause = "Then, " + f.Cause
+		f.Title = phrase.List(f.Servers) + " failed " + phrase.Agree(len(servers), "its check", "their checks") + recovered(site, servers)
 		f.Fix.Summary = "Nothing, if that was a planned restart. Otherwise read the server's own log for that time."
 		return f, true
 	}
 	f.Severity = check.Error
 	f.Title = phrase.List(f.Servers) + phrase.Agree(len(servers), " fails its health check", " fail their health checks")
-	if _, cites := sickness(site, servers[0]); len(cites) > 0 {
+	f.Fix.Summary = "Read the server's own log."
+	switch _, cites := sickness(site, servers[0]); {
+	case len(cites) > 0:
 		f.Title = phrase.List(f.Servers) + phrase.Agree(len(servers), " is", " are") + " reachable but not healthy"
+		f.Fix.Summary = "The fault is on the server, not in HAProxy. Read its own log."
+		if servers[0].Down() {
+			f.Cause += " HAProxy is right to keep clients away."
+		}
+	case servers[0].Fails(stat.L6Timeout, stat.L7Timeout):
+		f.Cause += " A hung server and a slow one look the same to HAProxy; --probe tells them apart."
+	case len(servers) > 1 && b.All(servers):
+		f.Cause += " No server passes, so the fault may lie in the check, or in something that they share."
+		f.Quote(b.Health.Kind.At.Cite())
 	}
-	if servers[0].Down() {
-		f.Cause += " HAProxy is right to keep clients away."
-	}
-	f.Fix.Summary = "The fault is on the server, not in HAProxy. Read its own log."
 	if a := servers[0].Address; b.API != "" && a.Port > 0 && !a.Unknown {
 		f.Fix.Commands = []string{"curl -k " + phrase.ShellWord("https://"+a.HostPort()+"/readyz?verbose")}
 	}

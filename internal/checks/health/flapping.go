@@ -31,13 +31,17 @@ func upAndDown(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
 	at := first.Line.At()
-	if first.Fall.Value < steadyCount {
+	if first.Fall.IsSet() && first.Fall.Value < steadyCount {
 		at = first.Fall.At
 	}
 	f.Point(at)
 	f.QuoteFailures(servers)
-	f.Title = fmt.Sprintf("%s %s between UP and DOWN", phrase.List(f.Servers), phrase.Agree(len(servers), "flaps", "flap"))
-	f.Cause = fmt.Sprintf("%s went DOWN %d times in a short while (%s). Clients that are sent there between two failures may fail too.", first.Name, first.Failure.Flaps, reason(first))
+	verb := "flapped"
+	if first.Failing() {
+		verb = phrase.Agree(len(servers), "flaps", "flap")
+	}
+	f.Title = fmt.Sprintf("%s %s between UP and DOWN", phrase.List(f.Servers), verb)
+	f.Cause = fmt.Sprintf("%s went DOWN %d times in a short while: it %s. Clients that are sent there between two failures may fail too.", first.Name, first.Failure.Flaps, reason(first))
 	if first.Fall.Value == 1 {
 		f.Cause += " With fall 1, a single failed check is enough."
 	}

@@ -48,6 +48,7 @@ func eachBackend(run backendCheck) func(*model.Site) []check.Finding {
 		var found []check.Finding
 		for _, b := range site.Backends {
 			if f, fires := run(site, b); fires {
+				f.Fix.Edits = keepInBackend(b, f.Fix.Edits)
 				found = append(found, f)
 			}
 		}
@@ -85,6 +86,9 @@ func marks(b *model.Backend, servers []*model.Server) string {
 	case slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Down() || s.Failing() && s.Failure.Flaps > 0 }):
 		return "marks " + who(b, servers) + " DOWN"
 	case !slices.ContainsFunc(servers, (*model.Server).Failing) && servers[0].Failure != nil:
+		if !slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Failure != nil && s.Failure.WentDown }) {
+			return "nearly marked " + who(b, servers) + " DOWN"
+		}
 		return "marked " + who(b, servers) + " DOWN"
 	}
 	return "will mark " + who(b, servers) + " DOWN"

@@ -24,7 +24,7 @@ func logNoise() check.Check {
 
 func handshakeErrors(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	servers := b.Where(checked)
-	if len(servers) == 0 {
+	if len(servers) == 0 || b.IsLastResort {
 		return check.Finding{}, false
 	}
 	fault, how := logs.ClosedEarly, "The check connects and hangs up without finishing a TLS handshake"

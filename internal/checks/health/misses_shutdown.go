@@ -47,12 +47,15 @@ func livenessCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.Severity = check.Error
 	}
 	name := "an API server"
+	if len(leaving) > 0 {
+		name = phrase.List(f.Servers)
+	}
 	for _, s := range leaving {
-		if name = phrase.List(f.Servers); s.Failure != nil {
+		if s.Failure != nil {
 			f.Quote(s.Failure.Cites...)
 		}
 	}
-	f.Title = fmt.Sprintf("HAProxy kept sending clients to %s while it shut down: %s stays 200", name, r.Path())
+	f.Title = fmt.Sprintf("HAProxy kept sending clients to %s while %s shut down: %s stays 200", name, phrase.Agree(max(len(leaving), 1), "it", "they"), r.Path())
 	return f, true
 }
 
@@ -72,5 +75,5 @@ func shuttingDown(site *model.Site, servers []*model.Server) (leaving []*model.S
 	} else if events := site.Events(logs.APIShutdown); len(events) > 0 {
 		cite = events[len(events)-1].Cite
 	}
-	return slices.DeleteFunc(slices.Clone(servers), func(s *model.Server) bool { return !refuses(s) }), cite
+	return slices.DeleteFunc(slices.Clone(servers), func(s *model.Server) bool { return !refuses(s) || s.Failure.Reloads > 0 || s.Failure.For > longGone }), cite
 }

@@ -26,13 +26,17 @@ func noServerLeft() check.Check {
 func noneInUse(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	// An HTTP backend without servers may answer for itself, with a stats page or a redirect.
 	needsServers := b.API != "" || b.Mode.Value == "tcp" && b.Mode.IsSet() && b.Section.Find("tcp-request") == nil && !b.Stats.Enabled.IsSet()
-	unseen := !b.Seen() || b.Section.Opaque || len(b.Servers) == 0 && (site.Config.Templated() || site.Config.Fragment())
+	unseen := !b.Seen() || b.Section.Opaque || len(b.Servers) == 0 && (site.Templated || site.Fragment)
 	if len(b.InUse()) > 0 || len(b.Frontends) == 0 || unseen || !needsServers || b.LastResort != nil {
 		return check.Finding{}, false
 	}
 	f := check.About(b)
 	f.Faults = check.NoServerFaults()
 	f.Rate(check.Error, check.Observed)
+	if b.API == "" && len(b.Unserved()) == 0 {
+		// It may be parked, or be there to turn connections away.
+		f.Rate(check.Warning, check.Risk)
+	}
 	f.Title = "Backend " + b.Name + " has no server"
 	f.Cause = "HAProxy accepts each connection and closes it at once."
 	if len(b.Servers) == 0 {
@@ -57,9 +61,17 @@ func noneInUse(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	return f, true
 }
 
+// turnsAway is what HAProxy does with the clients of a backend that has no server.
+func turnsAway(b *model.Backend) string {
+	if b.Mode.Value == "http" {
+		return "answers every request with 503"
+	}
+	return "closes every connection"
+}
+
 func outage(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	o := site.Outage(b)
-	if o == nil || b.IsLastResort && slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return toldElsewhere(site, s) }) {
+	if o == nil || b.IsLastResort && slices.ContainsFunc(b.Servers, toldElsewhere) {
 		return check.Finding{}, false
 	}
 	f := check.About(b)
@@ -69,6 +81,9 @@ func outage(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Rate(check.Error, check.Observed)
 	f.Title = "Backend " + b.Name + " has no server left"
 	f.Cause = "HAProxy accepts each connection and closes it at once, which a TLS client reports as EOF."
+	if b.Mode.Value == "http" {
+		f.Cause = "HAProxy answers each request with 503."
+	}
 	if b.LastResort != nil {
 		f.Cause = "HAProxy sends clients to " + b.LastResort.Name + " instead."
 	}

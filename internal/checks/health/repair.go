@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"fairway/internal/haproxy/config"
-	"fairway/internal/haproxy/syntax"
 	"fairway/internal/model"
 	"fairway/internal/source"
 )
@@ -72,29 +71,6 @@ func checkOverTLS(servers []*model.Server) []source.Edit {
 	return edits
 }
 
-func isCheckLine(line *syntax.Line) bool {
-	return line.Is("tcp-check") || line.Is("http-check") ||
-		line.Is("option", "tcp-check") || line.Is("option", "ssl-hello-chk") || line.Is("option", "httpchk")
-}
-
-// replaceCheck puts these lines in place of all that describe the backend's check.
-func replaceCheck(b *model.Backend, lines ...string) []source.Edit {
-	var edits []source.Edit
-	for _, line := range b.Section.Lines {
-		switch {
-		case !isCheckLine(line):
-		case edits == nil:
-			edits = config.Replace(line.At(), strings.Join(lines, line.Span.File.Newline()+line.Indent()))
-		default:
-			edits = append(edits, config.DeleteLine(line.At())...)
-		}
-	}
-	if edits == nil {
-		return b.Section.Add(lines...)
-	}
-	return edits
-}
-
 // allowEtcdAnswer lengthens a reply deadline that an etcd fault would outlast.
 func allowEtcdAnswer(b *model.Backend) []source.Edit {
 	short := func(s *model.Server) bool {
@@ -124,13 +100,18 @@ func readyzCheck(site *model.Site, b *model.Backend) (edits []source.Edit, summa
 func addLastResort(site *model.Site, b *model.Backend) []source.Edit {
 	name := b.Name + "-last-resort"
 	indirect := func(f *model.Frontend) bool { return f.Default != b || len(f.Routes) > 0 }
-	if len(b.Frontends) == 0 || slices.ContainsFunc(b.Frontends, indirect) || site.Config.Has("backend", name) || site.Config.Templated() {
+	if len(b.Frontends) == 0 || slices.ContainsFunc(b.Frontends, indirect) || site.Config.Has("backend", name) || site.Templated {
+		return nil
+	}
+	// The copy drops the backend's rules, and with them a token, or a check that goes elsewhere.
+	if b.Health.Request.Header("authorization") != "" || len(b.Where(checksTrafficPort)) < len(b.InUse()) {
 		return nil
 	}
 	var settings, servers []string
 	for _, line := range b.Section.Lines {
 		switch text := line.At().Text(); {
-		case line.Undecided:
+		case line.Undecided, !b.IsFrontend && (line.Is("tcp-request") || line.Is("http-request")):
+			// The copy must not become a way around the backend's access rules.
 			return nil
 		case line.Is("server") || line.Is("default-server") || line.Is("server-template"):
 			servers = append(servers, text)
@@ -142,7 +123,11 @@ func addLastResort(site *model.Site, b *model.Backend) []source.Edit {
 	expect, _ := safeExpect(site, b)
 	settings = append(settings, "option httpchk GET /livez?exclude=etcd", expect)
 	if slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return !s.Check.Value || !s.CheckSSL.Value }) {
-		settings = append(settings, "default-server check check-ssl verify none")
+		options := "default-server check check-ssl"
+		if slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return !s.CAFile.IsSet() }) {
+			options += " verify none"
+		}
+		settings = append(settings, options)
 	}
 	header := "backend " + name
 	if from, ok := b.Section.From(); ok {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"fairway/internal/check"
-	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/stat"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
@@ -29,7 +28,7 @@ func checkTurnedAway(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 		})
 	}
 	code, servers := 401, preferFailing(gets(401))
-	if len(servers) == 0 {
+	if len(servers) == 0 || !servers[0].Failing() && slices.ContainsFunc(gets(403), (*model.Server).Failing) {
 		// A server answers 403 for a moment as it starts, so that alone proves nothing.
 		code, servers = 403, slices.DeleteFunc(gets(403), func(s *model.Server) bool { return !s.Failing() })
 		if !b.All(servers) {
@@ -51,34 +50,11 @@ func checkTurnedAway(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	}
 	f.Cause = phrase.Sentences(f.Cause, whenOver(servers))
 	f.Fix.Summary = "Give the check a client certificate from the cluster's CA (crt FILE on the server lines; it needs no role), or let anonymous callers read the health URLs."
-	if servers[0].Failing() {
-		f.Fix.Edits = alsoAccept(b, code)
+	if h := b.Health; servers[0].Failing() && !h.Scripted && h.Request.Line != nil {
+		f.Fix.Edits = expectOnly(h, fmt.Sprintf("http-check expect rstatus ^(200|%d)$", code))
 	}
 	if len(f.Fix.Edits) > 0 {
 		f.Fix.Summary += fmt.Sprintf(" Until then, the diff counts %d as alive. That notices a dead or hung server, but not one that is unready.", code)
 	}
 	return f, true
-}
-
-func alsoAccept(b *model.Backend, code int) []source.Edit {
-	line := fmt.Sprintf("http-check expect rstatus ^(200|%d)$", code)
-	h := b.Health
-	if h.Scripted || h.Request.Line == nil {
-		return nil
-	}
-	if !b.Owns(h.Request.Line.At()) {
-		// Other backends inherit the same check, so this one gets a copy.
-		if !h.Request.Line.Is("option") {
-			return nil
-		}
-		return replaceCheck(b, h.Request.Line.At().Text(), line)
-	}
-	if len(h.Expects) == 0 {
-		return config.InsertAfter(h.Request.Line, line)
-	}
-	edits := config.Replace(h.Expects[0].Line.At(), line)
-	for _, e := range h.Expects[1:] {
-		edits = append(edits, config.DeleteLine(e.Line.At())...)
-	}
-	return edits
 }

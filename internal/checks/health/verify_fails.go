@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,15 +35,15 @@ func certificateRefused(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 		return check.Finding{}, false
 	}
 	first := servers[0]
-	outcome, host := replayOutcome(first), first.VerifyHost.Value
+	outcome, host := refusal(first), first.VerifyHost.Value
 	usualHost := host == "" || b.API != "" && (host == everyAPIServerName || strings.HasPrefix(host, everyAPIServerName+".default"))
-	wrongName := outcome == observe.WrongName || outcome == "" && !usualHost
+	wrongName := outcome == observe.WrongName || outcome == "" && !usualHost && first.Failure.Check.Info == ""
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
 	f.Title = "HAProxy " + marks(b, servers) + ": the check refuses the server's certificate"
 	if wrongName {
-		f.Point(first.VerifyHost.At, first.CAFile.At)
-		f.Cause = fmt.Sprintf("The certificate does not carry the name %s that the check demands.", host)
+		f.Point(first.VerifyHost.At, first.CheckSNI.At, first.CAFile.At)
+		f.Cause = phrase.Sentences("The certificate does not carry the name", cmp.Or(first.Plan().SNI, host), "that the check demands.")
 		f.Fix = demandKnownName(b, servers)
 	} else {
 		f.Point(first.CAFile.At)
@@ -52,12 +53,21 @@ func certificateRefused(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.QuoteFailures(servers)
 	if outcome == "" {
 		f.Basis = check.Inferred
-		f.Cause += " HAProxy logs a wrong name, a wrong CA and an expired certificate alike; --probe tells them apart."
+		f.Cause += " HAProxy does not say why the handshake failed; --probe does."
 	}
 	if f.Cause = phrase.Sentences(f.Cause, whenOver(servers)); !first.Failing() {
 		f.Fix.Edits = nil
 	}
 	return f, true
+}
+
+// refusal is why the certificate is refused, or empty if nothing tells. HAProxy has words of its
+// own for a wrong name alone.
+func refusal(s *model.Server) observe.Outcome {
+	if replayOutcome(s) == "" && strings.Contains(s.Failure.Check.Info, "certificate different from") {
+		return observe.WrongName
+	}
+	return replayOutcome(s)
 }
 
 func replayOutcome(s *model.Server) observe.Outcome {
@@ -68,6 +78,9 @@ func replayOutcome(s *model.Server) observe.Outcome {
 }
 
 func demandKnownName(b *model.Backend, servers []*model.Server) check.Fix {
+	if servers[0].Plan().SNI != "" {
+		return check.Fix{Summary: "Send as the check's SNI a DNS name that the certificate carries. HAProxy verifies that name, in place of verifyhost."}
+	}
 	name := ""
 	if b.API != "" {
 		name = everyAPIServerName
@@ -75,7 +88,7 @@ func demandKnownName(b *model.Backend, servers []*model.Server) check.Fix {
 	if p := servers[0].Probe; p != nil && p.Certificate != nil && !slices.Contains(p.Certificate.Names, name) {
 		return check.Fix{Summary: "Set verifyhost to one of the certificate's DNS names: " + phrase.List(p.Certificate.Names) + "."}
 	}
-	if name == "" {
+	if name == "" || servers[0].VerifyHost.Value == name {
 		return check.Fix{Summary: "Set verifyhost to a DNS name that the certificate carries."}
 	}
 	where := func(s *config.Server) source.Span { return s.VerifyHost.At }

@@ -29,7 +29,7 @@ func plainTextCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		passes, _ := b.Health.Accepts(400, "")
 		// A fragment's unseen defaults may add check-ssl.
 		return checked(s) && b.Health.Kind.Value == config.HTTPCheck && !b.Health.Scripted && !s.Plan().TLS &&
-			checksTrafficPort(s) && !passes && !s.PassesHTTP() && (b.DefaultsKnown() || !s.Failing() || refused(s))
+			checksTrafficPort(s) && !passes && !site.PassedHTTP(s) && (b.DefaultsKnown() || !s.Failing() || refused(s))
 	})
 	if len(servers) == 0 {
 		return check.Finding{}, false
@@ -56,6 +56,11 @@ func plainTextCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		return f, true
 	}
 	f.Severity = check.Error
+	if rule := b.Health.Connect; rule != nil && !rule.Default {
+		f.Point(rule.Line.At())
+		f.Cause = "An API server takes only TLS, and answers a plain HTTP request with 400. An http-check connect rule ignores the server's check-ssl, and uses TLS only if it says ssl itself."
+		f.Fix.Summary = "Add ssl to the connect rule. There it encrypts the check alone."
+	}
 	f.Fix.Edits = slices.Concat(connectOverTLS(b), checkOverTLS(servers))
 	if _, why, edits := badRequest(b); why != "" {
 		f.Cause += " Once it has TLS, the request would still be refused: " + why
@@ -66,7 +71,7 @@ func plainTextCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
 
 // connectOverTLS mends an http-check connect rule, which ignores the server's check-ssl.
 func connectOverTLS(b *model.Backend) []source.Edit {
-	if rule := b.Health.Connect; rule != nil && !rule.Default {
+	if rule := b.Health.Connect; rule != nil && !rule.Default && !rule.SSL {
 		return config.AppendWords(rule.Line, "ssl")
 	}
 	return nil

@@ -23,9 +23,10 @@ func checkGoesElsewhere(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	elsewhere := b.Where(func(s *model.Server) bool {
 		return checked(s) && s.Failing() && unreachable(s) && s.Address.Port > 0 && s.Plan().Port != s.Address.Port
 	})
+	all := b.All(elsewhere)
 	servers := slices.DeleteFunc(slices.Clone(elsewhere), func(s *model.Server) bool {
 		// Where only some fail and none was tried directly, those may simply be gone.
-		return !s.Reachable() && (s.Probe != nil || b.API == "" || !b.All(elsewhere))
+		return !s.Reachable() && (s.Probe != nil || b.API == "" || !all)
 	})
 	if len(servers) == 0 {
 		return check.Finding{}, false
@@ -33,7 +34,7 @@ func checkGoesElsewhere(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	first := servers[0]
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
-	at := first.CheckPort.At
+	at := source.FirstSet(first.CheckPort.At, first.CheckAddr.At)
 	if rule := b.Health.Connect; rule != nil && rule.Port > 0 {
 		at = rule.Line.At()
 	}
@@ -52,6 +53,10 @@ func checkGoesElsewhere(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.Fix.Summary = phrase.Sentences(f.Fix.Summary, "That port needs TLS.")
 		f.Fix.Edits = slices.Concat(f.Fix.Edits, connectOverTLS(b), checkOverTLS(servers))
 	}
+	if _, why, edits := badRequest(b); b.API != "" && why != "" {
+		f.Cause += " On that port, the request would still be refused: " + why
+		f.Fix.Edits = append(f.Fix.Edits, edits...)
+	}
 	return f, true
 }
 
@@ -64,8 +69,9 @@ func dropCheckPort(b *model.Backend, servers []*model.Server) []source.Edit {
 			}
 		}
 	}
+	all := b.All(servers)
 	for _, s := range servers {
-		if b.Owns(s.CheckPort.At) {
+		if s.Line.Span.Contains(s.CheckPort.At) || all && b.Owns(s.CheckPort.At) {
 			edits = append(edits, config.DeleteWords(s.CheckPort.At)...)
 		} else {
 			edits = append(edits, config.AppendWords(s.Line, fmt.Sprint("port ", s.Address.Port))...)

@@ -23,13 +23,15 @@ func wrongRequest() check.Check {
 	}
 }
 
-func refusedRequest(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+func refusedRequest(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	at, why, edits := badRequest(b)
 	servers := b.Where(func(s *model.Server) bool {
 		// With anonymous requests off, the answer is 401 before the request is even looked at.
-		return checked(s) && checksTrafficPort(s) && !s.PassesHTTP() && !(s.Fails(stat.L7Status) && s.Failure.Check.Code == 401)
+		return checked(s) && checksTrafficPort(s) && !site.PassedHTTP(s) && (!s.Fails(stat.L7Status) || s.Failure.Check.Code != 401)
 	})
-	if why == "" || len(servers) == 0 {
+	// Before 2.2 the request is still inherited, so with the version unknown it takes a timeout to tell.
+	unproven := b.Health.NoRequest && !site.Version.Known() && !slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Fails(stat.L7Timeout) })
+	if why == "" || len(servers) == 0 || unproven {
 		return check.Finding{}, false
 	}
 	f := check.About(b, servers...)
@@ -43,6 +45,9 @@ func refusedRequest(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Title = "HAProxy " + marks(b, servers) + ": a healthy API server cannot pass this check"
 	f.Cause = strings.ToUpper(why[:1]) + why[1:]
 	f.Fix = check.Fix{Summary: "Send a request that any caller may make, and expect 200.", Edits: edits}
+	if b.Health.NoRequest {
+		f.Fix.Summary = "Repeat the request in the backend."
+	}
 	return f, true
 }
 
@@ -50,16 +55,24 @@ func isPublicPath(path string) bool {
 	return slices.Contains([]string{"/healthz", "/livez", "/readyz", "/version", "/version/"}, path)
 }
 
+// isVendorPath reports whether k3s, RKE2 or OpenShift opens the path to all, as Kubernetes does not.
+func isVendorPath(path string) bool {
+	return slices.Contains([]string{"/ping", "/cacerts", "/healthz/ready", "/.well-known/oauth-authorization-server"}, path)
+}
+
 // badRequest says why a healthy API server would fail the backend's HTTP check, and mends all of it.
 func badRequest(b *model.Backend) (at source.Span, why string, edits []source.Edit) {
 	h := b.Health
 	r := h.Request
-	if h.Kind.Value != config.HTTPCheck || h.Scripted || r.Method.Unknown || r.URI.Unknown || r.Version.Unknown {
+	if h.Kind.Value != config.HTTPCheck || h.Scripted || !h.NoRequest && (r.Method.Unknown || r.URI.Unknown || r.Version.Unknown) {
 		return at, "", nil
 	}
 	if h.NoRequest {
 		why = "an http-check rule in the backend drops the request that it would inherit from defaults, so the check sends nothing and times out."
-		if line := inheritedOption(b); line != nil && len(h.Rules) > 0 {
+		if len(h.Rules) == 0 {
+			return h.Kind.At, why, nil
+		}
+		if line := inheritedOption(b); line != nil {
 			edits = config.InsertBefore(h.Rules[0], line.At().Text())
 		}
 		return h.Rules[0].At(), why, edits
@@ -74,6 +87,9 @@ func badRequest(b *model.Backend) (at source.Span, why string, edits []source.Ed
 	anonymous := r.Header("authorization") == "" && len(b.Where(func(s *model.Server) bool { return s.Crt.IsSet() })) == 0
 	forbidden := anonymous && refuses(403, "") && refuses(401, "") || seen(403, 404, 405)
 	badMethod, badPath := r.Method.Value != "GET" && forbidden, !isPublicPath(r.Path()) && forbidden
+	if isVendorPath(r.Path()) && !seen(403, 404, 405) {
+		badMethod, badPath = false, false
+	}
 	noHost := r.Version.Value == "HTTP/1.1" && r.Header("host") == "" && refuses(400, "")
 	at = source.FirstSet(r.Line.At(), h.Kind.At)
 	switch {
@@ -87,11 +103,7 @@ func badRequest(b *model.Backend) (at source.Span, why string, edits []source.Ed
 		why = fmt.Sprintf("the check asks for %s, and an API server lets anonymous callers read only /healthz, /livez, /readyz and /version.", r.Path())
 	case isPublicPath(r.Path()) && r.Path() == r.URI.Value && !strings.HasPrefix(r.Path(), "/version") && len(h.Expects) > 0 &&
 		refuses(200, "ok") && refuses(401, "") && refuses(403, "") && refuses(400, ""):
-		edits = config.Replace(h.Expects[0].Line.At(), expect200)
-		for _, e := range h.Expects[1:] {
-			edits = append(edits, config.DeleteLine(e.Line.At())...)
-		}
-		return h.Expects[0].Line.At(), `a healthy API server answers 200 with the body "ok", which this rule refuses.`, edits
+		return h.Expects[0].Line.At(), `a healthy API server answers 200 with the body "ok", which this rule refuses.`, expectOnly(h, expect200)
 	default:
 		return at, "", nil
 	}
@@ -118,10 +130,16 @@ func rewriteRequest(b *model.Backend, uri string, addHost bool) []source.Edit {
 	}
 	if !r.Line.Is("http-check") {
 		// HTTP/1.0, the default, needs no Host header, and every release reads this form.
-		if len(r.Line.Words) < 5 || addHost {
+		if len(r.Line.Words) < 5 || addHost && len(r.Headers) == 0 {
 			return config.Replace(r.Line.At(), "option httpchk GET "+uri)
 		}
-		return config.Replace(r.Line.Words[2].Span.To(r.Line.Words[3].Span), "GET "+uri)
+		edits := config.Replace(r.Line.Words[2].Span.To(r.Line.Words[3].Span), "GET "+uri)
+		if version := r.Line.Words[4].Span; addHost && strings.HasPrefix(version.Text(), "HTTP/1.1") {
+			// Headers follow in the same word, and stay.
+			version.End = version.Start + len("HTTP/1.1")
+			edits = append(edits, config.Replace(version, "HTTP/1.0")...)
+		}
+		return edits
 	}
 	var edits []source.Edit
 	set := func(old config.Setting[string], word, value string) {

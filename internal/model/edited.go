@@ -1,0 +1,58 @@
+package model
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/source"
+)
+
+// Edited is the site as it would be with these texts for its files, and the same evidence.
+func (s *Site) Edited(rewrites []source.Rewrite) *Site {
+	next := *s
+	next.Files = slices.Clone(s.Files)
+	var docs []*syntax.Document
+	for i := range next.Files {
+		file := &next.Files[i]
+		if j := slices.IndexFunc(rewrites, func(r source.Rewrite) bool { return r.File.Name == file.Name }); j >= 0 {
+			file.File = source.NewFile(file.Name, rewrites[j].Text)
+		}
+		if file.Loaded {
+			docs = append(docs, syntax.Parse(file.Whole()))
+		} else {
+			docs = append(docs, syntax.Find(file.File)...)
+		}
+	}
+	next.Config = config.Load(docs, next.environment())
+	next.Templated, next.Fragment = next.Config.Templated(), next.Config.Fragment()
+	next.join()
+	return &next
+}
+
+// FilesAlone is the site without any evidence but its configuration and version.
+func (s *Site) FilesAlone() *Site {
+	next := *s
+	next.Log, next.Validation, next.Stats, next.Host, next.Probes = logs.Merge(), logs.Merge(), stat.Snapshot{}, nil, nil
+	next.join()
+	return &next
+}
+
+// headerLines is how far down a file a notice of ownership is looked for.
+const headerLines = 20
+
+var managedNotice = regexp.MustCompile(`(?i)^\s*#.*(\b(managed|generated|maintained|deployed|controlled) (by|with|via|from|through)\b|ansible[ _]managed|auto-?generated|do not (edit|modify|change)|will be (overwritten|lost))`)
+
+// ManagedBy returns the comment by which configuration management claims the file, if there is one.
+func (f ConfigFile) ManagedBy() source.Span {
+	for n := 1; n <= min(f.LineCount(), headerLines); n++ {
+		if line := f.LineSpan(n); strings.Contains(line.Text(), "#") && managedNotice.MatchString(line.Text()) {
+			return line
+		}
+	}
+	return source.Span{}
+}
