@@ -191,24 +191,47 @@ type ServerState struct {
 // Server returns the state of "BACKEND/NAME", or the zero state if there is no such server.
 func (h *HAProxy) Server(t testing.TB, server string) ServerState {
 	t.Helper()
+	states := h.rows(t)
+	if i := slices.IndexFunc(states, func(s row) bool { return s.name == server }); i >= 0 {
+		return states[i].ServerState
+	}
+	return ServerState{}
+}
+
+type row struct {
+	name string
+	ServerState
+}
+
+func (h *HAProxy) rows(t testing.TB) []row {
+	t.Helper()
 	reader := csv.NewReader(strings.NewReader(h.Command(t, "show stat")))
 	reader.FieldsPerRecord = -1
-	rows, err := reader.ReadAll()
+	records, err := reader.ReadAll()
 	must(t, err)
-	for _, row := range rows {
-		if len(row) < 2 || row[0]+"/"+row[1] != server {
+	var rows []row
+	for i, record := range records {
+		if i == 0 || len(record) < 2 {
 			continue
 		}
-		column := func(name string) string { return row[slices.Index(rows[0], name)] }
-		return ServerState{
+		column := func(name string) string { return record[slices.Index(records[0], name)] }
+		rows = append(rows, row{record[0] + "/" + record[1], ServerState{
 			Status:        column("status"),
 			CheckStatus:   column("check_status"),
 			CheckCode:     number(column("check_code")),
 			Sessions:      number(column("scur")),
 			TotalSessions: number(column("stot")),
-		}
+		}})
 	}
-	return ServerState{}
+	return rows
+}
+
+// WaitSettled waits until no server is between UP and DOWN, as each is before its first check.
+func (h *HAProxy) WaitSettled(t testing.TB) {
+	t.Helper()
+	Eventually(t, "every server to be UP or DOWN", func() bool {
+		return !slices.ContainsFunc(h.rows(t), func(r row) bool { return strings.Contains(r.Status, "/") })
+	})
 }
 
 // WaitServer waits until "BACKEND/NAME" has exactly this status. So "UP" is not met by the

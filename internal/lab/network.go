@@ -31,6 +31,14 @@ func FreeAddress(t testing.TB) string {
 	return address("127.0.0.1", FreePort(t))
 }
 
+// FreeHost returns a loopback address that no other test has, for a server that needs a well-known
+// port. Only Linux has such addresses.
+func FreeHost(t testing.TB) string {
+	t.Helper()
+	reserved := FreePort(t)
+	return net.IPv4(127, 1, byte(reserved>>8), byte(reserved)).String()
+}
+
 // FullQueue returns the address of a listener whose accept queue is full, so that connecting to
 // it times out just as it does to a host that drops packets.
 func FullQueue(t testing.TB) string {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // Process is a program running in the background. It can be started again after it has ended.
@@ -116,6 +117,16 @@ func (p *Process) ExitCode(t testing.TB) int {
 	t.Helper()
 	Eventually(t, p.argv[0]+" to exit", func() bool { return !p.Running() })
 	return p.current().cmd.ProcessState.ExitCode()
+}
+
+// Outlasts reports whether the process is still running after this long.
+func (p *Process) Outlasts(d time.Duration) bool {
+	select {
+	case <-p.current().done:
+		return false
+	case <-time.After(d):
+		return true
+	}
 }
 
 // Log is everything that the process has printed so far.

@@ -1,0 +1,138 @@
+//go:build linux
+
+package e2e
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// An incident is one way to break the cluster's endpoint, and what fairway must make of it.
+type incident struct {
+	name string
+	// stage breaks things and starts HAProxy.
+	stage func(*scene)
+	// failure is a pattern for the error of the scene's trial.
+	failure string
+	// check is the first finding, and line is text on the line that it points at. A fault outside
+	// the configuration has no line.
+	check, line string
+	// severity defaults to error.
+	severity string
+	// explains is a check that must be folded under the first finding.
+	explains string
+	// otherError is the one check that may give an error besides.
+	otherError string
+	// broken and repaired make further demands on the diagnosis before and after the repair.
+	broken, repaired func(*testing.T, diagnosis)
+	// alone marks an incident that freezes part of the shared cluster.
+	alone bool
+}
+
+func incidents() []incident {
+	return slices.Concat(checkIncidents(), serverIncidents(), trafficIncidents(), limitIncidents(), loadingIncidents())
+}
+
+func TestDoctor(t *testing.T) {
+	c := startCluster(t)
+	t.Run("patch", func(t *testing.T) { playAll(t, c, patchAndLoad) })
+	t.Run("sound configuration", func(t *testing.T) { testSoundConfigurations(t, c) })
+	t.Run("no socket and no master", func(t *testing.T) { testBareHAProxy(t, c) })
+	t.Run("password", func(t *testing.T) { testPasswordIsNeverPrinted(t, c) })
+}
+
+// playAll relies on parallel subtests being held back until the others have ended.
+func playAll(t *testing.T, c *cluster, mend repair) {
+	for _, in := range incidents() {
+		t.Run(in.name, func(t *testing.T) {
+			if !in.alone {
+				t.Parallel()
+			}
+			in.play(newScene(t, c), mend)
+		})
+	}
+}
+
+func (in incident) play(s *scene, mend repair) {
+	t := s.t
+	in.stage(s)
+	in.showFailure(s)
+	cause := in.diagnose(s)
+
+	switch hasDiff := cause.Fix.Diff != ""; {
+	case hasDiff != (s.byHand == nil):
+		t.Fatalf("want a diff exactly when the fault is in the configuration, got %q", cause.Fix.Diff)
+	case hasDiff:
+		mend(s, cause)
+	default:
+		s.byHand()
+	}
+	s.haproxy.WaitSettled(t)
+	if err := s.trial(); err != nil {
+		t.Fatalf("after the repair: %v\n%s", err, cause.Fix.Diff)
+	}
+
+	s.aftermath()
+	must(t, s.readFromEtcd())
+	s.probeTimeout = time.Minute
+	after := doctor(t, 0, append(s.evidence(), "--fail-on", cmp.Or(in.severity, "error"))...)
+	if slices.ContainsFunc(after.Findings, func(f finding) bool { return f.Check == in.check && f.Fix.Diff != "" }) {
+		t.Errorf("after the repair, %s proposes another:\n%s", in.check, after.stdout)
+	}
+	if in.repaired != nil {
+		in.repaired(t, after)
+	}
+}
+
+func (in incident) showFailure(s *scene) {
+	usual := s.patience
+	s.patience = 4 * time.Second
+	defer func() { s.patience = usual }()
+	s.requireFailure(in.failure, s.trial())
+}
+
+func (s *scene) requireFailure(pattern string, err error) {
+	s.t.Helper()
+	if !matches(pattern, err) {
+		s.t.Fatalf("want a failure like %q, got: %v", pattern, err)
+	}
+}
+
+func neverSays(untruth string) func(*testing.T, diagnosis) {
+	return func(t *testing.T, d diagnosis) {
+		t.Helper()
+		if strings.Contains(d.stdout, untruth) {
+			t.Errorf("it is not true that %q:\n%s", untruth, d.stdout)
+		}
+	}
+}
+
+func matches(pattern string, err error) bool {
+	return err != nil && regexp.MustCompile(pattern).MatchString(err.Error())
+}
+
+func (in incident) diagnose(s *scene) finding {
+	t, args := s.t, s.evidence()
+	if in.severity != "" {
+		args = append(args, "--fail-on", in.severity)
+	}
+	d := doctor(t, 1, args...)
+	first := d.requireFirst(t, in.check, s.haproxy.ConfigPath, in.line)
+	if want := cmp.Or(in.severity, "error"); first.Severity != want {
+		t.Errorf("the severity is not %s:\n%s", want, d.stdout)
+	}
+	if slices.ContainsFunc(d.Findings[1:], func(f finding) bool { return f.Severity == "error" && f.Check != in.otherError }) {
+		t.Errorf("one fault gave several errors:\n%s", d.stdout)
+	}
+	if in.explains != "" && !slices.Contains(first.Symptoms, symptom{in.explains}) {
+		t.Errorf("%s is not among the symptoms:\n%s", in.explains, d.stdout)
+	}
+	if in.broken != nil {
+		in.broken(t, d)
+	}
+	return first
+}
