@@ -95,17 +95,23 @@ func (s *Silence) hides(f Finding) bool {
 		return false
 	}
 	_, name, _ := strings.Cut(f.Subject, " ")
-	return s.lines.IsZero() && s.subject == "" || s.subject != "" && s.subject == name || s.lines.Contains(f.At.Before())
+	// The line after the covered ones starts at their very end.
+	onLines := s.lines.Contains(f.At.Before()) && f.At.Start < s.lines.End
+	return s.lines.IsZero() && s.subject == "" || s.subject != "" && s.subject == name || onLines
 }
 
 func (r *Result) silence(findings []Finding, silences []*Silence) []Finding {
 	return slices.DeleteFunc(findings, func(f Finding) bool {
-		i := slices.IndexFunc(silences, func(s *Silence) bool { return s.hides(f) })
-		if i >= 0 {
-			silences[i].used = true
-			r.Silenced = append(r.Silenced, Silenced{f, silences[i]})
+		hidden := false
+		for _, s := range silences {
+			if !s.hides(f) {
+				continue
+			}
+			if s.used = true; !hidden {
+				hidden, r.Silenced = true, append(r.Silenced, Silenced{f, s})
+			}
 		}
-		return i >= 0
+		return hidden
 	})
 }
 

@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"fairway/internal/haproxy/logs"
@@ -24,6 +25,12 @@ type Complaint struct {
 	Over bool
 	// LaterWorked says that a later command of the same session succeeded.
 	LaterWorked bool
+	// Retried says that the very command which failed then worked, and did not fail again.
+	// It stays false for a command that fails and works by turns.
+	Retried bool
+
+	command  string
+	relapsed bool
 }
 
 // Complaint returns the first of these faults that clients have now, or nil.
@@ -47,23 +54,27 @@ func (s *Site) complaints() []Complaint {
 			return
 		}
 		c.Count += all[i].Count
+		c.relapsed = all[i].relapsed || all[i].Retried
 		if c.Address == "" {
 			c.Address = all[i].Address
 		}
 		all[i] = c
 	}
 	direct := s.serversByAddress()
-	recoveredAt, recovered := s.recovery()
+	over := s.pastFaults()
 	for _, e := range s.Log.Events {
 		toServer := len(direct[e.Address]) > 0
 		switch {
 		case e.Kind == logs.ClientError && (!toServer || e.Fault == logs.Expired):
 			c := Complaint{Fault: e.Fault, Cite: e.Cite, Count: 1 + e.Skipped, Address: e.Address, Wanted: e.Detail, Names: e.Names}
-			c.Over = recovered && (e.Stamp.Time.IsZero() || e.Stamp.Time.Before(recoveredAt)) || s.probesPass(e.Fault)
+			c.Over, c.command = over(e) || s.probesPass(e.Fault), strings.TrimPrefix(e.Command, "time ")
 			add(c)
 		case e.Kind == logs.ClientOK && !toServer:
 			for i := range all {
-				all[i].LaterWorked = all[i].LaterWorked || all[i].Cite.File == e.Cite.File
+				if c := &all[i]; c.Cite.File == e.Cite.File {
+					c.LaterWorked = true
+					c.Retried = c.Retried || !c.relapsed && c.command == strings.TrimPrefix(e.Command, "time ")
+				}
 			}
 		}
 	}
@@ -75,6 +86,39 @@ func (s *Site) complaints() []Complaint {
 		}
 	}
 	return all
+}
+
+// pastFaults returns a test of whether HAProxy's log shows the end of what caused a client's error.
+// The return of a server ends only the errors that an outage gives.
+func (s *Site) pastFaults() func(logs.Event) bool {
+	recoveredAt, recovered := s.recovery()
+	restartedAt, restarted := s.restart()
+	return func(e logs.Event) bool {
+		before := func(t time.Time) bool { return e.Stamp.Time.IsZero() || e.Stamp.Time.Before(t) }
+		if e.Fault == logs.Refused && restarted && before(restartedAt) {
+			return true
+		}
+		lasting := concernsIdentity(e.Fault) || e.Fault == logs.PlainAnswer || e.Fault == logs.NoSuchHost
+		return !lasting && recovered && before(recoveredAt)
+	}
+}
+
+// restart is when HAProxy came back after it had stopped or failed to start, if it has served since.
+func (s *Site) restart() (at time.Time, restarted bool) {
+	loaded := s.Life.LoadedAt
+	if loaded == nil || !s.Life.Running {
+		return at, false
+	}
+	wasDown := slices.ContainsFunc(s.Log.Events, func(e logs.Event) bool {
+		return (e.Kind == logs.Stopped || e.Kind == logs.LoadFailed && e.Fault != logs.ReloadFailed) && e.Stamp.Before(*loaded)
+	})
+	served := slices.ContainsFunc(s.Log.Flows, func(f logs.Flow) bool { return !f.Silent && s.Life.SinceLoad(f.Last().Stamp) })
+	return loaded.Time, wasDown && served
+}
+
+// concernsIdentity reports whether the fault is about who the server or the client is.
+func concernsIdentity(fault logs.Fault) bool {
+	return slices.Contains([]logs.Fault{logs.WrongName, logs.UnknownCA, logs.Expired, logs.Anonymous, logs.Unauthorized}, fault)
 }
 
 // recovery is when the last outage ended, if every one in the evidence has. It takes an outage
@@ -104,9 +148,8 @@ func (s *Site) probesPass(fault logs.Fault) bool {
 	if s.Probes == nil || len(s.Probes.Frontends) == 0 || fault == logs.StreamCut {
 		return false
 	}
-	needsIdentity := slices.Contains([]logs.Fault{logs.WrongName, logs.UnknownCA, logs.Expired, logs.Anonymous, logs.Unauthorized}, fault)
 	return !slices.ContainsFunc(s.Probes.Frontends, func(p observe.FrontendProbe) bool {
-		return len(p.Requests) == 0 || len(probedComplaints(&p)) > 0 || needsIdentity && p.Identity == nil
+		return len(p.Requests) == 0 || len(probedComplaints(&p)) > 0 || concernsIdentity(fault) && p.Identity == nil
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/haproxy/stat"
@@ -87,6 +88,8 @@ func (s *Site) loggedLife() Life {
 				l.Alerts, attemptEnded = filter(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.SELinuxDenied }), false
 			}
 			l.Alerts = append(l.Alerts, e)
+		case e.Kind == logs.LoadFailed && onlyValidates(e.Command):
+			attemptEnded = true
 		case e.Kind == logs.LoadFailed && (e.Fault == logs.ReloadFailed || reloading || l.Running):
 			l.FailedReload, l.Running, l.Stopped, attemptEnded = e.Cite, true, false, true
 		case e.Kind == logs.LoadFailed || e.Kind == logs.Stopped:
@@ -105,6 +108,9 @@ func (s *Site) loggedLife() Life {
 	}
 	return l
 }
+
+// onlyValidates reports whether a pasted command is haproxy -c, which neither starts nor stops anything.
+func onlyValidates(command string) bool { return slices.Contains(strings.Fields(command), "-c") }
 
 // seenWorking notes a sign of life. Not every log announces a start.
 func (l *Life) seenWorking() {

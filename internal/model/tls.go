@@ -42,3 +42,16 @@ func (b *Backend) TLSForChecksOnly() []source.Edit {
 	}
 	return edits
 }
+
+// ServesAPI reports whether the frontend can route to API servers.
+func (f *Frontend) ServesAPI() bool {
+	return slices.ContainsFunc(f.Backends, func(b *Backend) bool { return b.API != "" })
+}
+
+// TakesPlainHTTP reports whether the backend is meant for clients that speak no TLS: HAProxy
+// encrypts for them, and they come in on ports that are customary for plain HTTP.
+func (b *Backend) TakesPlainHTTP() bool {
+	forTLS := func(bind config.Bind) bool { return !slices.Contains([]int{80, 8001, 8080}, bind.Address.Port) }
+	return b.PassesThrough() && len(b.Encrypted()) > 0 &&
+		!slices.ContainsFunc(b.Frontends, func(f *Frontend) bool { return slices.ContainsFunc(f.Binds, forTLS) })
+}

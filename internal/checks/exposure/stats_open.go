@@ -31,11 +31,19 @@ func toLoopback(a config.Address) []source.Edit {
 
 // guarded reports whether any rule turns callers away.
 func guarded(p *config.Proxy) bool {
-	return len(p.Stats.Auth) > 0 || p.Section.Opaque || slices.ContainsFunc(p.Section.Lines, func(l *syntax.Line) bool {
+	return len(p.Stats.Auth) > 0 || turnsAway(p.Section) || slices.ContainsFunc(p.Inherits, turnsAway)
+}
+
+func turnsAway(s *config.Section) bool {
+	return s.Opaque || slices.ContainsFunc(s.Lines, func(l *syntax.Line) bool {
 		return (strings.HasSuffix(l.Word(0), "-request") || l.Is("stats", "http-request")) && slices.ContainsFunc(l.Words, func(w syntax.Word) bool {
 			return slices.Contains([]string{"auth", "deny", "reject", "silent-drop", "tarpit"}, w.Text)
 		})
 	})
+}
+
+func wantsClientCertificate(b config.Bind) bool {
+	return b.SSL.Value && slices.ContainsFunc(b.Line.Words, func(w syntax.Word) bool { return w.Text == "required" })
 }
 
 func openPages(site *model.Site) []check.Finding {
@@ -45,7 +53,7 @@ func openPages(site *model.Site) []check.Finding {
 		if b := front.Default; !page.Stats.Enabled.Value && b != nil {
 			page = b.Proxy
 		}
-		open := slices.DeleteFunc(slices.Clone(front.Binds), func(b config.Bind) bool { return !onNetwork(b.Address) })
+		open := slices.DeleteFunc(slices.Clone(front.Binds), func(b config.Bind) bool { return !onNetwork(b.Address) || wantsClientCertificate(b) })
 		if !page.Stats.Enabled.Value || page.Mode.Value != "http" || len(open) == 0 || guarded(page) || guarded(front.Proxy) {
 			continue
 		}

@@ -60,7 +60,7 @@ func failedBinds(site *model.Site, fault logs.Fault, finish func(f check.Finding
 	var found []check.Finding
 	seen := map[string]int{}
 	for _, alert := range site.Life.Alerts {
-		if alert.Kind != logs.BindFailed || alert.Fault != fault {
+		if alert.Kind != logs.BindFailed || bindFault(site, alert) != fault {
 			continue
 		}
 		if i, again := seen[alert.Address]; again {
@@ -74,9 +74,45 @@ func failedBinds(site *model.Site, fault logs.Fault, finish func(f check.Finding
 		}
 		f := bindFinding(l, alert.Proxy)
 		f.Quote(alert.Cite)
-		seen[alert.Address], found = len(found), append(found, finish(f, l, host, port))
+		if f = finish(f, l, host, port); alert.Fault == "" && fault != logs.PermissionDenied && site.Host == nil {
+			f.Basis = check.Inferred
+			f.Cause += " This release does not log the reason, so this is the likeliest one. It could also be " + otherReasons(fault) + "."
+		}
+		seen[alert.Address], found = len(found), append(found, f)
 	}
 	return found
+}
+
+// bindFault is why a bind failed. Releases before 2.3 say only "cannot bind socket".
+func bindFault(site *model.Site, alert logs.Event) logs.Fault {
+	if alert.Fault != "" || !strings.Contains(alert.Cite.Text, "cannot bind socket [") {
+		return alert.Fault
+	}
+	host, port := splitLogged(alert.Address)
+	l, known := listenerAt(site, host, port)
+	_, denied := denial(site.Log.Events, logs.NameBind, port)
+	_, held := holder(site, host, port)
+	ip, _ := netip.ParseAddr(host)
+	switch {
+	case denied:
+		return logs.PermissionDenied
+	case held:
+		return logs.AddressInUse
+	case site.Host != nil && known && lacksAddress(site, l):
+		return logs.AddressNotLocal
+	case site.Host != nil:
+		return ""
+	case host == "" || ip.IsLoopback() || known && (l.Transparent || ownServer(l) != nil):
+		return logs.AddressInUse
+	}
+	return logs.AddressNotLocal
+}
+
+func otherReasons(fault logs.Fault) string {
+	if fault == logs.AddressInUse {
+		return "SELinux (ausearch -m avc -c haproxy), or a port below 1024 without root"
+	}
+	return "another program on the port (ss -ltnp), or SELinux (ausearch -m avc -c haproxy)"
 }
 
 func bindFinding(l listener, proxy string) check.Finding {

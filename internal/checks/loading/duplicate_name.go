@@ -29,9 +29,14 @@ func certain(line *syntax.Line) bool {
 	return line != nil && !line.Undecided && len(line.Words) > 1 && !line.Words[1].Unknown
 }
 
+// needsUniqueNames reports whether the release is 3.3 or later, where a frontend may not share its
+// name with a backend, and an id no longer tells two servers apart.
+func needsUniqueNames(site *model.Site) bool {
+	return site.Version.Known() && !site.Version.Before(config.Version{Major: 3, Minor: 3})
+}
+
 func duplicateProxies(site *model.Site) []check.Finding {
-	// From 3.3 a frontend may not even share its name with a backend.
-	strict := site.Version.Known() && !site.Version.Before(config.Version{Major: 3, Minor: 3})
+	strict := needsUniqueNames(site)
 	var found []check.Finding
 	byName := map[string][]*config.Proxy{}
 	for _, p := range site.Config.Proxies {
@@ -46,8 +51,7 @@ func duplicateProxies(site *model.Site) []check.Finding {
 			byName[p.Name] = append(earlier, p)
 			continue
 		}
-		// A ticket often shows one section twice, before and after a change.
-		if slices.ContainsFunc(site.Config.Documents, func(d *syntax.Document) bool { return d.Pasted && d.Span.Contains(p.Section.At()) }) {
+		if isPasted(site, p.Section.At()) {
 			continue
 		}
 		f := check.Finding{Subject: subjectOf(p.Section)}
@@ -81,13 +85,12 @@ func duplicateServers(site *model.Site, p *config.Proxy) []check.Finding {
 	var lines []source.Span
 	suffix := 2
 	for _, s := range p.Servers {
-		hasID := slices.ContainsFunc(s.Line.Words[2:], func(w syntax.Word) bool { return w.Text == "id" })
+		hasID := slices.ContainsFunc(s.Line.Words, func(w syntax.Word) bool { return w.Text == "id" })
 		other := first[s.Name]
 		switch {
-		case !certain(s.Line) || s.FromTemplate:
+		case !certain(s.Line) || s.FromTemplate || hasID && !needsUniqueNames(site):
 		case other == nil:
 			first[s.Name] = s
-		case hasID:
 		case other.Address.Text == s.Address.Text:
 			lines = append(lines, s.Line.At(), other.Line.At())
 			f.Fix.Edits = append(f.Fix.Edits, config.DeleteLine(s.Line.At())...)

@@ -10,6 +10,7 @@ import (
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/syntax"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
 	"fairway/internal/source"
@@ -21,13 +22,14 @@ var pages embed.FS
 const (
 	notRunningID = "haproxy-not-running"
 	notLoadedID  = "config-not-loaded"
+	portTakenID  = "bind-port-taken"
 )
 
 // All are the checks of this package, in order of priority.
 func All() []check.Check {
 	return check.WithPages(pages, empty(), misplacedOption(), removedKeyword(), duplicateName(), undefinedName(),
-		missingCA(), syntaxError(), noFinalNewline(), selinuxDenies(), portTaken(), addressNotLocal(), rejected(),
-		notLoaded(), notRunning())
+		missingCA(), syntaxError(), noFinalNewline(), selinuxDenies(), duplicateBind(), portTaken(), addressNotLocal(),
+		rejected(), notLoaded(), notRunning())
 }
 
 // loadSymptoms are what a configuration that cannot be loaded brings about.
@@ -66,6 +68,9 @@ func (r refusal) rate(site *model.Site, f check.Finding) []check.Finding {
 	case life.Running && len(life.Alerts) == 0:
 		f.Rate(check.Warning, check.Inferred)
 		f.Cause = phrase.Sentences(f.Cause, "HAProxy is running, so it has not loaded the file as it is here, or is an older release. The next reload or restart may fail.")
+	case len(life.Alerts) > 0 && !slices.ContainsFunc(life.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert }):
+		f.Rate(check.Warning, check.Inferred)
+		f.Cause = phrase.Sentences(f.Cause, "HAProxy got as far as binding, so it did not read the file as it is here, or is an older release.")
 	case !site.Version.Known() && !life.Stopped && oldestInUse().Before(r.since):
 		f.Rate(check.Warning, check.Risk)
 		f.Cause = phrase.Sentences(f.Cause, "The evidence does not show which release this is (haproxy -v).")
@@ -88,4 +93,10 @@ func subjectOf(s *config.Section) string { return strings.TrimSpace(s.Kind + " "
 
 func isProxySection(s *config.Section) bool {
 	return slices.Contains([]string{"defaults", "frontend", "backend", "listen"}, s.Kind)
+}
+
+// isPasted reports whether the span is in an excerpt. A ticket often shows one section twice,
+// before and after a change.
+func isPasted(site *model.Site, at source.Span) bool {
+	return slices.ContainsFunc(site.Config.Documents, func(d *syntax.Document) bool { return d.Pasted && d.Span.Contains(at) })
 }

@@ -12,10 +12,10 @@ import (
 	"fairway/internal/source"
 )
 
-// serverOnlyWords are server options that no section takes as a directive.
-var serverOnlyWords = strings.Fields(`backup ca-file check check-alpn check-send-proxy check-sni check-ssl
-	downinter fall fastinter inter maxqueue on-marked-down port rise send-proxy send-proxy-v2 slowstart sni
-	ssl verify verifyhost weight`)
+// serverOnlyWords are server or bind options that no section takes as a directive.
+var serverOnlyWords = strings.Fields(`alpn backup ca-file check check-alpn check-send-proxy check-sni check-ssl
+	crt downinter fall fastinter init-addr inter maxqueue on-marked-down port rise send-proxy send-proxy-v2
+	slowstart sni ssl verify verifyhost weight`)
 
 func misplacedOption() check.Check {
 	return check.Check{
@@ -40,7 +40,7 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 	var previous *syntax.Line
 	var servers []*syntax.Line
 	for _, line := range section.Lines {
-		if !slices.Contains(serverOnlyWords, line.Word(0)) {
+		if !slices.Contains(serverOnlyWords, line.Word(0)) || line.Undecided {
 			if previous = line; line.Is("server") {
 				servers = append(servers, line)
 			}
@@ -49,7 +49,7 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 		if lines = append(lines, line.At()); !slices.Contains(words, line.Word(0)) {
 			words = append(words, line.Word(0))
 		}
-		f.Fix.Edits = append(f.Fix.Edits, rehome(section, line, previous, servers)...)
+		f.Fix.Edits = append(f.Fix.Edits, rehome(site, section, line, previous, servers)...)
 	}
 	if len(lines) == 0 {
 		return nil
@@ -57,7 +57,7 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 	n := len(words)
 	f.Point(lines...)
 	f.Title = "HAProxy refuses the file: " + phrase.List(words) + phrase.Agree(n, " stands on a line of its own", " stand on lines of their own")
-	f.Cause = phrase.Agree(n, "It is an option", "They are options") + " of a server or default-server line, and no section takes " + phrase.Agree(n, "it", "them") + " as a directive."
+	f.Cause = phrase.Agree(n, "It is an option", "They are options") + " of a server, default-server or bind line, and no section takes " + phrase.Agree(n, "it", "them") + " as a directive."
 	f.Fix.Summary = "Move " + phrase.Agree(n, "it", "them") + " to default-server, or to the line that was wrapped."
 	for _, b := range site.Backends {
 		// Mending only the syntax would give a configuration that shows UP and fails every client.
@@ -71,13 +71,13 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 }
 
 // rehome moves a line of options to where they were meant to go.
-func rehome(section *config.Section, line, previous *syntax.Line, servers []*syntax.Line) []source.Edit {
+func rehome(site *model.Site, section *config.Section, line, previous *syntax.Line, servers []*syntax.Line) []source.Edit {
 	options := line.At().Text()
-	if line.Is("check-ssl") && !mentions(section, "verify", "ca-file") {
+	if line.Is("check-ssl") && !settlesVerification(site, section) {
 		options += " verify none"
 	}
 	switch {
-	case previous != nil && (previous.Is("server") || previous.Is("default-server") || previous.Is("bind")):
+	case previous != nil && !meantForAll(section, line, servers) && (previous.Is("server") || previous.Is("default-server") || previous.Is("bind")):
 		return append(config.AppendWords(previous, options), config.DeleteLine(line.At())...)
 	case section.Kind == "frontend":
 		return nil
@@ -88,8 +88,25 @@ func rehome(section *config.Section, line, previous *syntax.Line, servers []*syn
 	return append(config.InsertBefore(servers[0], "default-server "+options), config.DeleteLine(line.At())...)
 }
 
-func mentions(section *config.Section, words ...string) bool {
-	return slices.ContainsFunc(section.Lines, func(line *syntax.Line) bool {
+// meantForAll reports whether options that follow the last of several servers are no wrapped end
+// of its line: they are indented like a directive, and no other server has them.
+func meantForAll(section *config.Section, line *syntax.Line, servers []*syntax.Line) bool {
+	n := len(servers)
+	if n < 2 || servers[n-1] != section.Find("server") || line.Indent() != servers[n-1].Indent() || line.Is("backup") || line.Is("weight") {
+		return false
+	}
+	return !mentions(section.Lines[:slices.Index(section.Lines, servers[n-1])], line.Word(0))
+}
+
+// settlesVerification reports whether the section, or one that it may inherit from, says how to verify.
+func settlesVerification(site *model.Site, section *config.Section) bool {
+	return slices.ContainsFunc(site.Config.Sections, func(s *config.Section) bool {
+		return (s == section || s.Kind == "defaults" || s.Kind == "global") && mentions(s.Lines, "verify", "ca-file", "ssl-server-verify")
+	})
+}
+
+func mentions(lines []*syntax.Line, words ...string) bool {
+	return slices.ContainsFunc(lines, func(line *syntax.Line) bool {
 		return slices.ContainsFunc(line.Words, func(w syntax.Word) bool { return slices.Contains(words, w.Text) })
 	})
 }

@@ -46,6 +46,8 @@ func runsSomethingElse(site *model.Site) []check.Finding {
 	for _, b := range site.Backends {
 		if mismatches := site.Mismatches(b); len(mismatches) > 0 {
 			found = append(found, differs(site, b, mismatches))
+		} else {
+			found = append(found, logsUnlistedServer(site, b)...)
 		}
 	}
 	if len(found) == 0 {
@@ -78,6 +80,23 @@ func differs(site *model.Site, b *model.Backend, mismatches []model.Mismatch) ch
 		f.Fix = check.Fix{Summary: "Get the log and the whole configuration from the balancer itself."}
 	}
 	return f
+}
+
+// logsUnlistedServer finds a server that HAProxy has checked since it last loaded, and that the file lacks.
+func logsUnlistedServer(site *model.Site, b *model.Backend) []check.Finding {
+	if site.Life.LoadedAt == nil || b.Row != nil || site.Host != nil || isPasted(site, b.Section.At()) {
+		return nil
+	}
+	for _, e := range slices.Backward(b.Events) {
+		if e.Server == "" || e.Retyped || b.Server(e.Server) != nil || !site.Life.SinceLoad(e.Stamp) {
+			continue
+		}
+		f := differs(site, b, []model.Mismatch{{Cite: e.Cite, At: b.Section.At(), Why: "HAProxy logs " + e.Server + ", which the file does not list"}})
+		// The log may end before a reload.
+		f.Rate(check.Warning, check.Inferred)
+		return []check.Finding{f}
+	}
+	return nil
 }
 
 func changedSinceLoad(site *model.Site) []check.Finding {

@@ -15,7 +15,7 @@ import (
 )
 
 func portTaken() check.Check {
-	return check.Check{ID: "bind-port-taken", Needs: []check.Need{check.Startup}, Explains: append(loadSymptoms(), "server-dead", "server-failing"), Run: takenPorts}
+	return check.Check{ID: portTakenID, Needs: []check.Need{check.Startup}, Explains: append(loadSymptoms(), "server-dead", "server-failing"), Run: takenPorts}
 }
 
 func takenPorts(site *model.Site) []check.Finding {

@@ -28,8 +28,8 @@ var removals = []removal{
 	{keyword: "grace", major: 2, minor: 5},
 	{keyword: "bind-process", major: 2, minor: 7},
 	{keyword: "option http_proxy", major: 2, minor: 5, advice: "Use http-request do-resolve and set-dst."},
-	{keyword: "option http-tunnel", major: 2, minor: 1},
-	{keyword: "option forceclose", major: 2, minor: 0, successor: "option httpclose"},
+	{keyword: "option http-tunnel", major: 2, minor: 5},
+	{keyword: "option forceclose", major: 2, minor: 5, successor: "option httpclose"},
 	{keyword: "contimeout", major: 2, minor: 1, successor: "timeout connect"},
 	{keyword: "clitimeout", major: 2, minor: 1, successor: "timeout client"},
 	{keyword: "srvtimeout", major: 2, minor: 1, successor: "timeout server"},
@@ -105,7 +105,7 @@ func addressInHeader(site *model.Site, section *config.Section) []check.Finding 
 	}
 	f := check.Finding{Subject: subjectOf(section)}
 	f.Point(h.At())
-	f.Title = "HAProxy 1.6 and later refuse the file: an address on the " + section.Kind + " line was removed"
+	f.Title = "HAProxy 1.6 and later refuse the file: the " + section.Kind + " line no longer takes an address"
 	f.Cause = "The address belongs on a bind line."
 	f.Fix.Summary = "Move it to a bind line."
 	f.Fix.Edits = append(config.DeleteWords(h.Words[2].Span), section.Add("bind "+h.Words[2].Span.Text())...)

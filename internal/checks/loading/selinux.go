@@ -17,7 +17,7 @@ const firstUnprivilegedPort = 1024
 func selinuxDenies() check.Check {
 	return check.Check{
 		ID: "selinux-denies-port", Needs: []check.Need{check.Startup},
-		Explains: append(loadSymptoms(), "server-dead", "no-server-left"),
+		Explains: append(loadSymptoms(), "server-dead", "server-failing", "no-server-left"),
 		Run:      func(site *model.Site) []check.Finding { return append(deniedBinds(site), deniedConnects(site)...) },
 	}
 }
@@ -69,23 +69,36 @@ func deniedBinds(site *model.Site) []check.Finding {
 	return slices.DeleteFunc(found, func(f check.Finding) bool { return f.Title == "" })
 }
 
+func dialledPort(s *model.Server) int {
+	if s.Check.Value {
+		return s.Plan().Port
+	}
+	return s.Address.Port
+}
+
 func deniedConnects(site *model.Site) []check.Finding {
 	var found []check.Finding
 	for _, b := range site.Backends {
 		servers := b.Where(func(s *model.Server) bool {
-			_, logged := denial(site.Log.Events, logs.NameConnect, s.Plan().Port)
+			_, logged := denial(site.Log.Events, logs.NameConnect, dialledPort(s))
+			if !s.Check.Value && logged {
+				return len(s.FailedConnects()) > 0 && !s.AnsweredSince(s.FailedConnects()[0].Last().Stamp.Time)
+			}
 			return s.Failing() && (logged || strings.Contains(s.Failure.Check.Info, "Permission denied"))
 		})
 		if len(servers) == 0 {
 			continue
 		}
-		port := servers[0].Plan().Port
+		port := dialledPort(servers[0])
 		f := check.About(b, servers...)
 		f.Faults, f.Fix = check.NoServerFaults(), selinuxFix(port)
 		f.Point(servers[0].Line.At())
-		f.QuoteFailures(servers)
+		if f.QuoteFailures(servers); !servers[0].Failing() {
+			f.Severity = check.Error
+			f.Quote(servers[0].FailedConnects()[0].Last().Cite)
+		}
 		f.Title = "SELinux does not let HAProxy connect to " + phrase.List(f.Servers)
-		f.Cause = "The policy lets HAProxy connect only to ports labelled for HTTP and a few others, so its checks fail although the servers work."
+		f.Cause = "The policy lets HAProxy connect only to ports labelled for HTTP and a few others, so its checks and connections fail although the servers work."
 		if e, logged := denial(site.Log.Events, logs.NameConnect, port); logged {
 			f.Quote(e.Cite)
 		} else {

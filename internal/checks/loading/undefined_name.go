@@ -28,7 +28,12 @@ const maxUndefined = 20
 
 func undefinedNames(site *model.Site) []check.Finding {
 	cfg := site.Config
-	if cfg.Templated() {
+	// An unseen variable in a header may supply any name.
+	unnamed := slices.ContainsFunc(cfg.Proxies, func(p *config.Proxy) bool {
+		h := p.Section.Header
+		return h != nil && len(h.Words) > 1 && h.Words[1].Unknown
+	})
+	if cfg.Templated() || unnamed {
 		return nil
 	}
 	defined, refs := namesOf(cfg)

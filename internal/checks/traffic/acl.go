@@ -7,7 +7,6 @@ import (
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
-	"fairway/internal/haproxy/syntax"
 	"fairway/internal/model"
 	"fairway/internal/source"
 )
@@ -32,7 +31,8 @@ func misroutes(site *model.Site, bad func(*model.Frontend, *model.Backend, confi
 		for _, route := range front.Routes {
 			i := slices.IndexFunc(front.Backends, func(b *model.Backend) bool { return b.Name == route.Backend.Text })
 			for _, test := range route.Tests {
-				if i < 0 || !bad(front, front.Backends[i], test) {
+				// A rule that leads to the default backend is not missed.
+				if i < 0 || front.Backends[i] == front.Default || !bad(front, front.Backends[i], test) {
 					continue
 				}
 				if m.target == nil || m.target.API == "" && front.Backends[i].API != "" {
@@ -51,7 +51,13 @@ func misroutes(site *model.Site, bad func(*model.Frontend, *model.Backend, confi
 
 func (m misrouted) finding(site *model.Site) check.Finding {
 	f := check.Finding{Subject: "frontend " + m.front.Name, Aside: m.target.API == ""}
-	f.Faults = []logs.Fault{logs.WrongName, logs.UnknownCA, logs.Closed, logs.Unavailable, logs.PlainAnswer}
+	f.Faults = []logs.Fault{logs.WrongName, logs.UnknownCA, logs.PlainAnswer}
+	if d := m.front.Default; d == nil || len(d.Unserved()) > 0 || len(m.target.Where((*model.Server).Failing)) == 0 {
+		f.Faults = append(f.Faults, logs.Closed, logs.Unavailable)
+	}
+	if f.Aside && len(site.APIBackends()) > 0 {
+		f.Faults = nil
+	}
 	f.Point(m.tests[0].Line.At(), m.route.Line.At())
 	rateCertain(site, &f)
 	if m.front.Default == nil {
@@ -81,7 +87,8 @@ func waitForHello(front *model.Frontend) []source.Edit {
 }
 
 func hasContentRule(front *model.Frontend) bool {
-	return slices.ContainsFunc(front.Section.Lines, func(l *syntax.Line) bool { return l.Is("tcp-request", "content") })
+	has := func(s *config.Section) bool { return s.Find("tcp-request", "content") != nil }
+	return has(front.Section) || slices.ContainsFunc(front.Inherits, has)
 }
 
 func httpACLInTCPMode() check.Check {
@@ -93,22 +100,37 @@ func needsHTTP(fetch string) bool {
 	return slices.Contains([]string{"hdr", "fhdr", "path", "pathq", "url", "urlp", "base", "method", "cook", "query"}, family)
 }
 
+func readsSNI(test config.ACL) bool {
+	return test.FetchName() == "req.ssl_sni" || test.FetchName() == "req_ssl_sni"
+}
+
+func readsEndedSNI(test config.ACL) bool { return strings.HasPrefix(test.FetchName(), "ssl_fc_sni") }
+
 func httpTestsOnTLS(site *model.Site) []check.Finding {
 	var found []check.Finding
 	for _, m := range misroutes(site, func(front *model.Frontend, target *model.Backend, test config.ACL) bool {
 		// In mode tcp HAProxy can still parse plain HTTP, so it takes a sign that the traffic is TLS.
 		encrypted := target.API != "" || slices.ContainsFunc(front.Binds, func(b config.Bind) bool { return b.Address.Port == 443 })
-		return encrypted && needsHTTP(test.FetchName())
+		return encrypted && needsHTTP(test.FetchName()) || readsEndedSNI(test)
 	}) {
 		f := m.finding(site)
+		why := "In mode tcp the request stays encrypted, so there is no header or path to test. "
+		if readsEndedSNI(m.tests[0]) {
+			why = "ssl_fc_sni has a value only where a bind line ends TLS, and here none does. "
+		}
 		f.Title = "The rule for " + m.target.Name + " never matches: " + m.tests[0].Fetch.Text + " cannot see into TLS"
-		f.Cause = "In mode tcp the request stays encrypted, so there is no header or path to test. " + f.Cause
+		f.Cause = why + f.Cause
+		reached := slices.ContainsFunc(m.target.Flows, func(flow *logs.Flow) bool { return flow.Frontend == m.front.Name })
+		if reached && f.Basis != check.Observed {
+			f.Rate(check.Warning, check.Risk)
+			f.Cause = why + "The log shows that some clients still reach the backend, by another rule or in plain text."
+		}
 		f.Fix.Summary = "Route on the name in the TLS hello (SNI), or give the backend a port of its own. Clients that dial an IP address send no name, and so need the port."
 		for _, test := range m.tests {
 			f.Fix.Edits = append(f.Fix.Edits, hostToSNI(test)...)
 		}
 		if len(f.Fix.Edits) > 0 {
-			f.Fix.Edits = append(waitForHello(m.front), f.Fix.Edits...)
+			f.Fix.Edits, f.Fix.Optional = append(waitForHello(m.front), f.Fix.Edits...), f.Basis == check.Risk
 		}
 		found = append(found, f)
 	}
@@ -117,11 +139,17 @@ func httpTestsOnTLS(site *model.Site) []check.Finding {
 
 // hostToSNI rewrites a test of the Host header. The name in a TLS hello has no port.
 func hostToSNI(test config.ACL) []source.Edit {
-	if !strings.EqualFold(test.FetchArgument(), "host") {
+	if !strings.EqualFold(test.FetchArgument(), "host") && !readsEndedSNI(test) {
 		return nil
 	}
 	fetch := "req.ssl_sni"
-	if _, method, found := strings.Cut(test.FetchName(), "_"); found {
+	if _, converters, found := strings.Cut(test.Fetch.Text, ","); found {
+		fetch += "," + converters
+	}
+	if _, method, found := strings.Cut(strings.TrimPrefix(test.FetchName(), "ssl_fc_"), "_"); found {
+		if !slices.Contains([]string{"beg", "dom", "end", "reg", "sub"}, method) {
+			return nil
+		}
 		fetch += " -m " + method
 	}
 	edits := config.Replace(test.Fetch.Span, fetch)
@@ -141,7 +169,7 @@ func routesTooEarly(site *model.Site) []check.Finding {
 	var found []check.Finding
 	for _, m := range misroutes(site, func(front *model.Frontend, _ *model.Backend, test config.ACL) bool {
 		waits := front.InspectDelay.IsSet() && hasContentRule(front)
-		return !waits && !front.Section.Opaque && slices.Contains([]string{"req.ssl_sni", "req_ssl_sni"}, test.FetchName())
+		return !waits && !front.Section.Opaque && readsSNI(test)
 	}) {
 		f := m.finding(site)
 		if f.Basis != check.Observed {

@@ -53,8 +53,14 @@ func expiries(site *model.Site) []check.Finding {
 		f.Title = "The certificate of " + phrase.List(invalid) + " has expired, or is not yet valid"
 	case complained:
 		f.Title = "The endpoint's certificate has expired, or is not yet valid"
+		if bind := ownCertificate(site); bind != nil {
+			f.Point(bind.Line.At())
+			f.Cause = "HAProxy ends TLS, so clients see the certificate that its bind line names."
+			f.Fix = check.Fix{Summary: "Replace that certificate and reload HAProxy. If its dates look right, check the clocks."}
+		}
+		softenIfRetried(site, &f)
 	case len(soon) > 0:
-		f.Rate(check.Warning, check.Observed)
+		f.Rate(check.Warning, check.Risk)
 		f.Title = "The certificate of " + phrase.List(soon) + " expires in " + phrase.Duration(left)
 		f.Cause = "From then on every client refuses it."
 	default:

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
@@ -23,7 +24,10 @@ func nameNotInCertificate(site *model.Site) []check.Finding {
 		host, _, _ := net.SplitHostPort(c.Address)
 		f.Rate(check.Error, check.Observed)
 		f.Quote(c.Cite)
-		return []check.Finding{explainWrongName(f, cmp.Or(c.Wanted, host, "the endpoint's name"), c.Names)}
+		wanted := cmp.Or(c.Wanted, host, "the endpoint's name")
+		f = blameAnswerer(site, explainWrongName(f, wanted, c.Names), wanted, c.Names)
+		softenIfRetried(site, &f)
+		return []check.Finding{f}
 	}
 	for _, front := range site.Frontends {
 		for _, probe := range front.Probes {
@@ -43,6 +47,36 @@ func nameNotInCertificate(site *model.Site) []check.Finding {
 		}
 	}
 	return nil
+}
+
+// blameAnswerer rewords the finding where the certificate that clients saw is not an API server's.
+func blameAnswerer(site *model.Site, f check.Finding, wanted string, names []string) check.Finding {
+	if apis := site.APIBackends(); len(apis) > 0 {
+		f.Backend = apis[0].Name
+	}
+	if bind := ownCertificate(site); bind != nil {
+		f.Point(bind.Line.At())
+		f.Title = "HAProxy's certificate does not list " + wanted + ", the address that clients use"
+		f.Cause = "HAProxy ends TLS, so clients see the certificate that its bind line names."
+		f.Fix = check.Fix{Summary: "Reissue that certificate with " + wanted + " among its SANs, or pass TLS through."}
+		return f
+	}
+	// Go lists only the names of the kind that was asked for, so a list of addresses tells nothing.
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, "kubernetes") || net.ParseIP(name) != nil }) {
+		return f
+	}
+	for _, m := range misroutes(site, func(_ *model.Frontend, target *model.Backend, test config.ACL) bool {
+		return target.API != "" && readsSNI(test) && len(target.Flows) == 0
+	}) {
+		if other := m.front.Default; other != nil && other.API == "" {
+			f.Point(m.tests[0].Line.At(), m.route.Line.At())
+			f.Title = "Clients that dial " + wanted + " reach " + other.Name + ", not the API servers"
+			f.Cause = "The rule goes by the name in the TLS hello. A client that dials another name, or an IP address and so sends none, falls through and gets that backend's certificate."
+			f.Fix = check.Fix{Summary: "Give clients a name that the rule matches (server or tls-server-name in the kubeconfig), or give the API a port of its own."}
+			break
+		}
+	}
+	return f
 }
 
 func serversBehind(front *model.Frontend) []*model.Server {

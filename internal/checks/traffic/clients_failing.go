@@ -69,6 +69,9 @@ func complaints(site *model.Site) []check.Finding {
 		} else if gotThrough && !probed {
 			f.Severity = check.Warning
 		}
+		if !c.Over {
+			suspectFrontend(site, c, &f)
+		}
 		found = append(found, f)
 	}
 	return found

@@ -15,6 +15,9 @@ func wrapsTLSTwice(site *model.Site, b *model.Backend) []check.Finding {
 	if len(servers) == 0 || b.Mode.Value != "tcp" || b.Mode.Unknown || len(b.Frontends) > 0 && !b.PassesThrough() {
 		return nil
 	}
+	if b.TakesPlainHTTP() && site.Complaint(logs.PlainAnswer) == nil {
+		return nil
+	}
 	f := check.About(b, servers...)
 	f.Faults = []logs.Fault{logs.PlainAnswer}
 	f.Point(servers[0].SSL.At)

@@ -17,6 +17,9 @@ func parsesTLSAsHTTP(site *model.Site, b *model.Backend) []check.Finding {
 	if b.Mode.Value != "http" || b.Mode.Unknown || len(b.Frontends) > 0 && !b.PassesThrough() || len(b.Frontends) == 0 && len(b.Encrypted()) > 0 {
 		return nil
 	}
+	if b.TakesPlainHTTP() && site.Complaint(logs.PlainAnswer) == nil {
+		return nil
+	}
 	f := check.About(b)
 	f.Faults = []logs.Fault{logs.PlainAnswer, logs.Closed, logs.Unavailable}
 	var modes []source.Span
@@ -38,7 +41,7 @@ func parsesTLSAsHTTP(site *model.Site, b *model.Backend) []check.Finding {
 	}
 	f.Title = "Every TLS client fails: mode http reads the client's TLS handshake as a bad request"
 	f.Cause = "Kubernetes clients speak TLS, and no bind line ends it. HAProxy cannot parse it as HTTP, and answers 400 in plain text."
-	if !b.Owns(b.Mode.At) {
+	if b.Mode.IsSet() && !b.Owns(b.Mode.At) {
 		f.Cause += " Backend " + b.Name + " inherits the mode from defaults."
 	}
 	f.Fix.Summary = "Use mode tcp in the frontend and the backend, so that TLS and client certificates pass through."

@@ -30,7 +30,7 @@ func maxconnReached() check.Check {
 	}
 }
 
-// usage is how full one limit is. Now is negative where only a log tells.
+// usage is how full one limit is. Now is 0 where only a log tells.
 type usage struct {
 	limit, now, peak int64
 	cite             source.Cite
@@ -52,10 +52,11 @@ func (u usage) rate(site *model.Site, f check.Finding, name string) []check.Find
 	f.Faults = []logs.Fault{logs.HandshakeTimeout, logs.ConnectWait, logs.HeaderTimeout, logs.Unreachable}
 	f.Quote(u.cite)
 	f.Cause = "At the limit HAProxy stops accepting, and logs nothing. New connections wait in the kernel until one closes, and since watches stay open, clients time out in the TLS handshake."
+	complaint := site.Complaint(f.Faults...)
 	switch {
 	case u.limit <= 0:
 		return nil
-	case u.now >= u.limit || u.peak >= u.limit && site.Complaint(f.Faults...) != nil:
+	case u.now >= u.limit || u.peak >= u.limit && complaint != nil && !complaint.Retried:
 		f.Rate(check.Error, check.Observed)
 		f.Title = fmt.Sprintf("HAProxy takes no new connections: %s %d is reached", name, u.limit)
 		f.QuoteComplaint(site)
@@ -127,7 +128,7 @@ func frontendLimit(site *model.Site, front *model.Frontend) []check.Finding {
 		want = min(want, global)
 	}
 	f := check.Finding{Subject: "frontend " + front.Name}
-	f.Aside = front.Seen() && !slices.ContainsFunc(front.Backends, func(b *model.Backend) bool { return b.API != "" })
+	f.Aside = front.Seen() && !front.ServesAPI()
 	f.Point(source.FirstSet(front.MaxConn.At, front.Section.At()))
 	f.Fix = check.Fix{Summary: fmt.Sprintf("Raise the frontend's maxconn to %d.", want), Edits: front.Section.Set("maxconn", strconv.FormatInt(want, 10))}
 	if int64(front.MaxConn.Value) > u.limit {
@@ -155,7 +156,7 @@ func serverLimit(site *model.Site, b *model.Backend) []check.Finding {
 	if len(limited) == 0 || !queued && waited.IsZero() || b.API == "" && len(model.Ending(b.Flows, "sQ")) == 0 {
 		return nil
 	}
-	first := limited[0]
+	first := slices.Concat(full, limited)[0]
 	limit := int64(first.MaxConn.Value)
 	if first.Row != nil {
 		limit = cmp.Or(first.Row.SessionLimit, limit)

@@ -49,6 +49,9 @@ func retriesSameServer(site *model.Site, b *model.Backend) []check.Finding {
 	f.Title = "A connection that fails on one server is not tried on another"
 	f.Cause = fmt.Sprintf("Without option redispatch, every retry goes to the same server. From its death until it is marked DOWN, up to %s later, its share of new connections fails.",
 		phrase.Duration(b.InUse()[0].TimeToDown(0)))
+	if !b.InUse()[0].Check.Value && !b.InUse()[0].Track.IsSet() {
+		f.Cause = "Without option redispatch, every retry goes to the same server. With no check to mark a dead one DOWN, its share of new connections fails until it is back."
+	}
 	f.Fix.Summary = "Move to another server on every retry."
 	if !b.Redispatch.Value {
 		f.Fix.Edits = b.Section.Set("option redispatch", "1")

@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"fmt"
+	"slices"
 
 	"fairway/internal/check"
 	"fairway/internal/haproxy/logs"
@@ -38,6 +39,10 @@ func countOldWorkers(site *model.Site) (count int, basis check.Basis, cites []so
 	if len(site.Stats.Procs) > 0 {
 		return count, check.Observed, cites
 	}
+	// Only the master reports that a worker has exited, and only it names the pid of a new one.
+	if !slices.ContainsFunc(site.Log.Events, func(e logs.Event) bool { return e.Kind == logs.Loaded && e.PID != 0 }) {
+		return 0, check.Inferred, nil
+	}
 	for _, e := range site.Log.Events {
 		switch e.Kind {
 		case logs.Reloading:
@@ -62,7 +67,7 @@ func workersLinger(site *model.Site) []check.Finding {
 	f.Point(source.FirstSet(global.HardStopAfter.At, global.Section.At()))
 	f.Quote(cites[:min(len(cites), pile)]...)
 	f.Title = fmt.Sprintf("%d old HAProxy workers are still running after reloads", count)
-	f.Cause = "An old worker stays for as long as one of its connections does, and a watch never ends. Each holds memory, and keeps its clients on the old configuration with no health checks."
+	f.Cause = "An old worker stays for as long as one of its connections does, and Kubernetes clients keep theirs open. Each holds memory, and keeps its clients on the old configuration with no health checks."
 	f.Fix = check.Fix{
 		Summary: "End old workers after 15 minutes; their clients reconnect. This holds from the next reload on, so stop those that are there now by their pids.",
 		Edits:   site.Config.SetGlobal("hard-stop-after", "15m"),

@@ -1,6 +1,8 @@
 package traffic
 
 import (
+	"slices"
+
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
@@ -16,10 +18,32 @@ func sendProxy() check.Check {
 	}
 }
 
+// handshakeBytes is more than a TLS alert or an error page, and less than a handshake with a certificate.
+const handshakeBytes = 1000
+
+// exchangedData reports whether the server has completed a handshake under the running
+// configuration, while nothing fails.
+func exchangedData(site *model.Site, s *model.Server) bool {
+	return site.Life.LoadedAt != nil && !s.Failing() && len(site.Complaints) == 0 && slices.ContainsFunc(s.Flows, func(f *logs.Flow) bool {
+		return f.Last().Bytes > handshakeBytes && site.Life.SinceLoad(f.Last().Stamp)
+	})
+}
+
+// readByFrontend reports whether the server is a listener of this HAProxy that takes the header.
+func readByFrontend(site *model.Site, s *model.Server) bool {
+	ip, _ := s.Address.IP()
+	return slices.ContainsFunc(site.Frontends, func(f *model.Frontend) bool {
+		return slices.ContainsFunc(f.Binds, func(b config.Bind) bool {
+			a := b.Address
+			return b.AcceptProxy.Value && a.Path == s.Address.Path && a.Port == s.Address.Port && (a.Host == s.Address.Host || a.Host == "" && ip.IsLoopback())
+		})
+	})
+}
+
 func sendsProxyHeader(site *model.Site, b *model.Backend) []check.Finding {
 	servers := b.Where(func(s *model.Server) bool {
 		// A check that passes behind the header shows that something there does read it.
-		understood := s.Plan().SendProxy > 0 && s.Plan().TLS && s.PassesHTTP()
+		understood := s.Plan().SendProxy > 0 && s.Plan().TLS && s.PassesHTTP() || exchangedData(site, s) || readByFrontend(site, s)
 		return (s.SendProxy.Value > 0 || s.CheckSendProxy.Value) && !understood
 	})
 	if len(servers) == 0 || servers[0].SendProxy.Value == 0 && !servers[0].Failing() {

@@ -28,7 +28,8 @@ func endsTLS(site *model.Site, b *model.Backend) []check.Finding {
 	f.Point(front.EndsTLS().Line.At())
 	f.Title = "HAProxy ends TLS, so client certificates never reach the API server"
 	f.Cause = "Kubelets, controllers and most admins prove who they are in the TLS handshake. Behind HAProxy's own handshake they arrive as system:anonymous. Only tokens still work."
-	switch plain := len(b.Encrypted()) == 0 && len(b.Servers) > 0 && b.DefaultsKnown(); {
+	denied := mostlyDenied(site, b)
+	switch plain := len(b.Encrypted()) == 0 && len(b.Servers) > 0 && b.DefaultsKnown() && !b.Servers[0].Opaque; {
 	case plain:
 		f.Faults = append(f.Faults, logs.Unavailable, logs.Closed, logs.StreamCut)
 		rateCertain(site, &f)
@@ -36,6 +37,9 @@ func endsTLS(site *model.Site, b *model.Backend) []check.Finding {
 		f.Cause = "Every request is answered with 400. Adding ssl to the servers would mend that, but client certificates would still be lost."
 	case f.QuoteComplaint(site):
 		f.Rate(check.Error, check.Observed)
+	case !denied.IsZero():
+		f.Rate(check.Error, check.Inferred)
+		f.Quote(denied)
 	default:
 		f.Rate(check.Warning, check.Risk)
 	}
@@ -47,6 +51,25 @@ func endsTLS(site *model.Site, b *model.Backend) []check.Finding {
 		f.Fix.Edits, f.Fix.Optional = passThrough(front), f.Severity != check.Error
 	}
 	return []check.Finding{f}
+}
+
+// mostlyDenied quotes a 401 or 403, if that is how most requests have ended since HAProxy last loaded.
+func mostlyDenied(site *model.Site, b *model.Backend) source.Cite {
+	var cite source.Cite
+	lead := 0
+	for _, flow := range b.Flows {
+		switch {
+		case !site.Life.SinceLoad(flow.Last().Stamp):
+		case flow.Status == 401 || flow.Status == 403:
+			lead, cite = lead+flow.Count, flow.Last().Cite
+		default:
+			lead -= flow.Count
+		}
+	}
+	if lead < 2 {
+		return source.Cite{}
+	}
+	return cite
 }
 
 // tlsBindOptions take a value and mean nothing without ssl.

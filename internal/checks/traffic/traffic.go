@@ -5,6 +5,7 @@ import (
 	"embed"
 
 	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
 	"fairway/internal/model"
 )
 
@@ -44,5 +45,27 @@ func eachAPIBackend(run func(*model.Site, *model.Backend) []check.Finding) func(
 func rateCertain(site *model.Site, f *check.Finding) {
 	if f.Rate(check.Error, check.Inferred); f.QuoteComplaint(site) {
 		f.Basis = check.Observed
+	}
+}
+
+// ownCertificate returns a bind line that ends the API clients' TLS, if every way to the API does.
+func ownCertificate(site *model.Site) *config.Bind {
+	var bind *config.Bind
+	for _, front := range site.Frontends {
+		if !front.ServesAPI() {
+			continue
+		}
+		if bind = front.EndsTLS(); bind == nil {
+			return nil
+		}
+	}
+	return bind
+}
+
+// softenIfRetried lowers a finding that rests on a client's error alone, if the same command then worked.
+func softenIfRetried(site *model.Site, f *check.Finding) {
+	if c := site.Complaint(f.Faults...); c != nil && c.Retried {
+		f.Severity = check.Warning
+		f.Cause += " The same command worked later: it has been mended, or only some of the servers have that certificate."
 	}
 }
