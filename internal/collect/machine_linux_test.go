@@ -85,6 +85,14 @@ func TestServiceThatFailedToStart(t *testing.T) {
 		t.Errorf("record: %+v", record)
 	}
 
+	quick, instances, err := Host(t.Context(), HostOptions{SkipLogs: true})
+	must(t, err)
+	gathered{quick, t}.wantNames(evidence.Log)
+	gathered{quick, t}.wantVerdict(true)
+	if instances[0].Unit != "haproxy.service" {
+		t.Errorf("the unit is %q", instances[0].Unit)
+	}
+
 	write(t, "/etc/conf.d/more.cfg", "backend b\n check-ssl\n")
 	write(t, "/var/log/haproxy.log", "now\n")
 	write(t, "/var/log/haproxy.log.1.gz", string(gzipped(t, []byte("before\n"))))
@@ -108,6 +116,9 @@ func TestNoTraceOfHAProxy(t *testing.T) {
 	g := gatherHost(t, 0)
 	g.wantText(systemConfig, "listen web")
 	g.wantMissing("haproxy -c", "binary was not found")
+	if in, _ := host.Installed(); in.Unit != "" {
+		t.Errorf("there is no unit, but got %q", in.Unit)
+	}
 }
 
 func TestOnlyTheSystemInstanceGetsTheSystemLog(t *testing.T) {
@@ -205,9 +216,9 @@ func TestContainer(t *testing.T) {
 	g.wantNames(evidence.LoadedConfig, onHost, root+"/inner.cfg")
 	g.wantText(root+"/inner.cfg", "backend inner")
 	g.wantText("show stat", "inner,BACKEND")
-	g.wantMissing("haproxy -c", "in the container")
-	g.wantMissing("haproxy -vv", "in the container")
-	if r := g.record(); r.Validated != nil || !*r.NonlocalBind || !strings.Contains(fmt.Sprint(r.Addresses), "127.9.9.9") {
+	g.wantText("haproxy -vv", "Build options")
+	g.wantVerdict(true)
+	if r := g.record(); !*r.NonlocalBind || !strings.Contains(fmt.Sprint(r.Addresses), "127.9.9.9") {
 		t.Errorf("record: %+v", r)
 	}
 
@@ -242,6 +253,13 @@ func TestWithoutSudo(t *testing.T) {
 	g.wantText(systemConfig, "listen web")
 	g.wantMissing("show stat", "sudo")
 	g.wantVerdict(true)
+
+	write(t, "/etc/other.cfg", web("127.0.0.1:8081"))
+	system := p
+	p = lab.Start(t, "unshare", "--mount", "sh", "-c", `mount --bind /etc/other.cfg "$2" && exec "$1" -db -f "$2"`, "sh", lab.Need(t, "haproxy"), systemConfig)
+	awaitListener(t, p, "127.0.0.1:8081")
+	asNobody().wantMissing("haproxy -c", "sudo")
+	p = system
 
 	pem, err := os.ReadFile(lab.NewPKI(t).Serving(t, lab.CertSpec{}).PEMFile)
 	must(t, err)

@@ -142,6 +142,10 @@ func (in Instance) startInside(cmd *exec.Cmd) (readsAll bool, err error) {
 		if err := p.enter(); err != nil {
 			return fmt.Errorf("its container cannot be entered: %w", err)
 		}
+		if err := moveTo(cmd.Dir); err != nil {
+			return fmt.Errorf("its folder %s cannot be entered: %w", cmd.Dir, err)
+		}
+		cmd.Dir = ""
 		return p.start(cmd, in)
 	})
 	return in.owner.uid == 0 && p.capabilities&readsAnyFile != 0, err
@@ -171,6 +175,15 @@ func (p *place) start(cmd *exec.Cmd, in Instance) error {
 		return errors.New("it has been replaced, and its container has no /proc")
 	}
 	return cmd.Start()
+}
+
+// moveTo changes the thread's folder, and fails if a link under /proc led out of its root.
+func moveTo(dir string) error {
+	if err := unix.Chdir(dir); err != nil {
+		return err
+	}
+	_, err := unix.Getwd()
+	return err
 }
 
 func hasProc() bool {

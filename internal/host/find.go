@@ -119,6 +119,9 @@ func (f *family) sameDaemon(other *family) bool {
 	if f.isMaster() || other.isMaster() || a.mounts != b.mounts || a.owner.uid != b.owner.uid || !slices.Equal(a.configs, b.configs) {
 		return false
 	}
+	if a.mounts == "" && firstMount(a.PID) != firstMount(b.PID) {
+		return false
+	}
 	relative := slices.ContainsFunc(a.configs, func(file string) bool { return !path.IsAbs(file) })
 	return !relative || link(a.PID, "cwd") == link(b.PID, "cwd")
 }

@@ -13,23 +13,6 @@ import (
 	"fairway/internal/lab"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func write(t testing.TB, path, content string) {
-	t.Helper()
-	must(t, os.WriteFile(path, []byte(content), 0o644))
-}
-
-func web(address string) string {
-	return "defaults\n mode http\n timeout connect 1s\n timeout client 1m\n timeout server 1m\n" +
-		"frontend web\n bind " + address + "\n http-request return status 200\n"
-}
-
 func find(t testing.TB, pid int) Instance {
 	t.Helper()
 	found, err := Find(pid)
@@ -51,14 +34,6 @@ func holdConnection(t testing.TB, address string) {
 	must(t, err)
 	_, err = conn.Read(make([]byte, 1024))
 	must(t, err)
-}
-
-func wantValid(t testing.TB, in Instance, paths []string, want bool) {
-	t.Helper()
-	verdict, err := in.Validate(t.Context(), paths)
-	if err != nil || verdict.Valid != want {
-		t.Errorf("got %+v, %v; want valid = %v", verdict, err, want)
-	}
 }
 
 func TestReloadedMaster(t *testing.T) {

@@ -37,8 +37,16 @@ func parseMounts(text string) mountTable {
 
 // mountsDiffer tells another mount namespace without privileges: no mount id occurs in two of them.
 func mountsDiffer(pid int) bool {
-	theirs := readMounts(procPath(pid, "mountinfo"))
-	return len(theirs) > 0 && !slices.ContainsFunc(readMounts(ownMounts), func(m mount) bool { return m.id == theirs[0].id })
+	theirs := firstMount(pid)
+	return theirs != "" && !slices.ContainsFunc(readMounts(ownMounts), func(m mount) bool { return m.id == theirs })
+}
+
+// firstMount is the id of the first mount that a process sees, or "".
+func firstMount(pid int) string {
+	if table := readMounts(procPath(pid, "mountinfo")); len(table) > 0 {
+		return table[0].id
+	}
+	return ""
 }
 
 // below returns the rest of a path that lies in dir, or is dir.

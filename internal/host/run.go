@@ -108,7 +108,10 @@ func (in Instance) run(ctx context.Context, call invocation) (result, error) {
 	case errors.As(err, new(*Obstacle)):
 		return result{}, err
 	case cmd.ProcessState != nil && cmd.ProcessState.Exited():
-		return result{output.String(), cmd.ProcessState.ExitCode(), asRoot}, nil
+		// A binary that was executed by its descriptor gives that as its path.
+		const says = "path to executable is "
+		text := strings.Replace(output.String(), says+cmd.Path+"\n", says+in.Binary+"\n", 1)
+		return result{text, cmd.ProcessState.ExitCode(), asRoot}, nil
 	case ctx.Err() != nil:
 		return result{}, &Obstacle{"haproxy did not finish in time", call.byHand + " yourself, and pass the output"}
 	}
