@@ -43,6 +43,7 @@ type part struct {
 	snapshot stat.Snapshot
 	timeline *logs.Timeline
 	record   observe.Record
+	backlogs []backlog
 }
 
 func (p *part) isConfig() bool { return len(p.docs) > 0 }
@@ -111,6 +112,9 @@ func (p *part) readWhole(f *source.File, opts logs.Options) {
 	p.snapshot, used = stat.Read(f)
 	p.input.Kinds = append(p.input.Kinds, p.snapshot.Kinds...)
 	p.input.Problem = strings.Join(p.snapshot.Problems, "; ")
+	if p.backlogs = readBacklogs(f); len(p.backlogs) > 0 {
+		p.input.Kinds = append(p.input.Kinds, "listeners")
+	}
 	if p.docs = syntax.Find(f); p.isConfig() {
 		p.input.Kinds = append(p.input.Kinds, "configuration")
 		if p.converted != "" {

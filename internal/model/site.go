@@ -47,6 +47,8 @@ type Site struct {
 	Complaints []Complaint
 	// Readings are answers from an API server that the evidence does not name.
 	Readings []Reading
+
+	backlogs []backlog
 }
 
 // ConfigFile is a file that holds some of the configuration.

@@ -59,6 +59,7 @@ func newSite(g *group, now time.Time) *Site {
 	var timelines, validations []*logs.Timeline
 	for _, p := range g.evidence {
 		s.Stats.Add(p.snapshot)
+		s.backlogs = append(s.backlogs, p.backlogs...)
 		switch {
 		case p.record.Host != nil:
 			s.Host = p.record.Host

@@ -24,10 +24,13 @@ func acceptQueueStalled() check.Check {
 
 // signOfLife tells a server that is there but not accepting from one that is gone.
 // To HAProxy they look the same.
-func signOfLife(site *model.Site, s *model.Server) (cite source.Cite, direct, found bool) {
+func signOfLife(site *model.Site, s *model.Server, timingOut []*model.Server) (cite source.Cite, direct, found bool) {
 	if listener, waiting := site.AcceptQueue(s); waiting {
 		text := fmt.Sprintf("%s waiting on %s, not accepted", phrase.Count(listener.Waiting, "connection"), listener.Address)
 		return source.Cite{File: "host", Text: text}, true, true
+	}
+	if cite, named := site.PastedBacklog(s); named || !cite.IsZero() && s.Failure.For < longGone {
+		return cite, named || len(timingOut) == 1, true
 	}
 	if s.Probe != nil && slices.ContainsFunc(slices.Concat(s.Probe.Connects, s.Probe.Version), func(a observe.Attempt) bool { return a.Stage != observe.Connecting }) && s.Failing() {
 		return s.ProbeCite("some connections are completed"), false, true
@@ -58,11 +61,12 @@ func signOfLife(site *model.Site, s *model.Server) (cite source.Cite, direct, fo
 }
 
 func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
+	timingOut := b.Where(func(s *model.Server) bool { return s.Fails(stat.L4Timeout) })
 	servers := preferFailing(b.Where(func(s *model.Server) bool {
 		if !s.Fails(stat.L4Timeout) {
 			return false
 		}
-		_, _, alive := signOfLife(site, s)
+		_, _, alive := signOfLife(site, s, timingOut)
 		return alive && !hasty(s) && !site.Latency(s).Exceeds(s.Deadlines(), stat.L4Timeout) && (s.Line == nil || checksTrafficPort(s))
 	}))
 	if len(servers) == 0 {
@@ -73,7 +77,7 @@ func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Faults = check.NoServerFaults()
 	f.Point(source.FirstSet(b.Health.Kind.At, first.Line.At()))
 	f.QuoteFailures(servers)
-	sign, direct, _ := signOfLife(site, first)
+	sign, direct, _ := signOfLife(site, first, timingOut)
 	f.Quote(sign)
 	f.Title = "HAProxy " + marks(b, servers) + ": the TCP connection itself times out"
 	f.Cause = "The server's accept queue is full: it listens, but has stopped taking connections."

@@ -113,6 +113,9 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 	}
 	f.Title = phrase.List(f.Servers) + phrase.Agree(n, " is dead", " are dead")
 	if s := servers[0]; s.Fails(stat.L4Timeout) && s.Failure.For < longGone && s.Failure.Reloads == 0 {
+		if n == 1 && site.DiedInUse(s) {
+			f.Title = s.Name + " has stopped answering: it is dead, cut off or stalled"
+		}
 		f.Cause += " A host that is off, a firewall that drops packets and a full accept queue look the same to HAProxy; ss -ltn on the server tells them apart."
 	}
 	if b.All(servers) {

@@ -1,0 +1,65 @@
+package model
+
+import (
+	"net/netip"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"fairway/internal/source"
+)
+
+// ssListener is a row of ss -ltn: Recv-Q, Send-Q, the local address and the port.
+var ssListener = regexp.MustCompile(`^(?:tcp\s+)?LISTEN\s+(\d+)\s+(\d+)\s+(\S+):(\d+)\s`)
+
+// backlog is a pasted listener whose accept queue is full. Its address is invalid for a wildcard.
+type backlog struct {
+	address netip.Addr
+	port    int
+	cite    source.Cite
+}
+
+// maxBacklogs is more stalled listeners than any host has.
+const maxBacklogs = 64
+
+func readBacklogs(f *source.File) []backlog {
+	if !strings.Contains(f.Text, "LISTEN") {
+		return nil
+	}
+	var full []backlog
+	for n := 1; n <= f.LineCount() && len(full) < maxBacklogs; n++ {
+		line := f.LineSpan(n)
+		m := ssListener.FindStringSubmatch(strings.TrimLeft(line.Text(), " \t"))
+		if m == nil {
+			continue
+		}
+		// For a listener, Recv-Q counts the waiting connections and Send-Q is their limit.
+		waiting, _ := strconv.Atoi(m[1])
+		limit, _ := strconv.Atoi(m[2])
+		port, _ := strconv.Atoi(m[4])
+		address, _ := netip.ParseAddr(strings.Trim(m[3], "[]"))
+		if address.IsUnspecified() {
+			address = netip.Addr{}
+		}
+		if limit > 0 && waiting >= limit {
+			full = append(full, backlog{address.Unmap(), port, line.Cite()})
+		}
+	}
+	return full
+}
+
+// PastedBacklog quotes pasted ss output that shows a full accept queue on the server's port.
+// Named says that it gives the server's address; a wildcard may be from another host.
+func (s *Site) PastedBacklog(server *Server) (cite source.Cite, named bool) {
+	ip, literal := server.Address.IP()
+	for _, b := range s.backlogs {
+		switch {
+		case b.port != server.Address.Port:
+		case literal && b.address == ip:
+			return b.cite, true
+		case !literal || !b.address.IsValid():
+			cite = b.cite
+		}
+	}
+	return cite, false
+}
