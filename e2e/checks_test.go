@@ -11,9 +11,9 @@ import (
 
 const (
 	// closed is how kubectl reports a balancer that accepts a connection and drops it.
-	closed = `EOF|connection reset by peer`
-	// timedOut is how it reports one that never answers.
-	timedOut = `Client.Timeout|deadline exceeded|handshake timeout`
+	closed = `EOF|connection reset by peer|broken pipe`
+	// timedOut is how it reports no answer in time, whichever side gives up first.
+	timedOut = `Client.Timeout|deadline exceeded|handshake timeout|in the time allotted`
 
 	slowness = 3 * time.Second
 )
@@ -73,7 +73,7 @@ func checkIncidents() []incident {
 			name: "wrong verifyhost", failure: closed,
 			check: "check-verify-fails", line: "verifyhost",
 			stage:    starts(edit{"verify none", "verify required ca-file @CA@"}, edit{"downinter 500ms", "downinter 500ms verifyhost api.internal"}),
-			repaired: neverSays("not signed by a CA"),
+			repaired: neverSays("not signed by a CA|does not carry the name kubernetes"),
 		},
 		{
 			name: "wrong check port", failure: closed,

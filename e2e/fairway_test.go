@@ -11,6 +11,9 @@ import (
 	"testing"
 )
 
+// reportsVariable, if set, has every diagnosis logged as text too, to be read with go test -v.
+const reportsVariable = "FAIRWAY_SHOW_REPORTS"
+
 // outcome is one run of the binary.
 type outcome struct {
 	stdout, stderr string
@@ -42,6 +45,7 @@ type diagnosis struct {
 type finding struct {
 	Check    string    `json:"check"`
 	Severity string    `json:"severity"`
+	Basis    string    `json:"basis"`
 	At       place     `json:"at"`
 	Symptoms []symptom `json:"symptoms"`
 	Fix      struct {
@@ -66,7 +70,7 @@ type deadlines struct {
 // doctor runs fairway doctor, and requires the exit status.
 func doctor(t *testing.T, status int, args ...string) diagnosis {
 	t.Helper()
-	if os.Getenv("FAIRWAY_SHOW_REPORTS") != "" {
+	if os.Getenv(reportsVariable) != "" {
 		t.Logf("fairway doctor %s\n%s", strings.Join(args, " "), fairway(t, append([]string{"doctor"}, args...)...).stdout)
 	}
 	d := diagnosis{outcome: fairway(t, append([]string{"doctor", "--format", "json"}, args...)...)}

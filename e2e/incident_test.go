@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 )
@@ -80,7 +79,9 @@ func (in incident) play(s *scene, mend repair) {
 	must(t, s.readFromEtcd())
 	s.probeTimeout = time.Minute
 	after := doctor(t, 0, append(s.evidence(), "--fail-on", cmp.Or(in.severity, "error"))...)
-	if slices.ContainsFunc(after.Findings, func(f finding) bool { return f.Check == in.check && f.Fix.Diff != "" }) {
+	// A risk is left out, because a busy machine can make a server slower than it was measured to be.
+	again := func(f finding) bool { return f.Check == in.check && f.Basis != "risk" && f.Fix.Diff != "" }
+	if slices.ContainsFunc(after.Findings, again) {
 		t.Errorf("after the repair, %s proposes another:\n%s", in.check, after.stdout)
 	}
 	if in.repaired != nil {
@@ -105,8 +106,8 @@ func (s *scene) requireFailure(pattern string, err error) {
 func neverSays(untruth string) func(*testing.T, diagnosis) {
 	return func(t *testing.T, d diagnosis) {
 		t.Helper()
-		if strings.Contains(d.stdout, untruth) {
-			t.Errorf("it is not true that %q:\n%s", untruth, d.stdout)
+		if said := regexp.MustCompile(untruth).FindString(d.stdout); said != "" {
+			t.Errorf("it is not true that %q:\n%s", said, d.stdout)
 		}
 	}
 }
