@@ -77,7 +77,7 @@ func rehome(site *model.Site, section *config.Section, line, previous *syntax.Li
 		options += " verify none"
 	}
 	switch {
-	case previous != nil && !meantForAll(section, line, servers) && (previous.Is("server") || previous.Is("default-server") || previous.Is("bind")):
+	case previous != nil && !meantForAll(section, line, servers) && (previous.Is("server") || previous.Is("default-server") || continuesBind(previous, line)):
 		return append(config.AppendWords(previous, options), config.DeleteLine(line.At())...)
 	case section.Kind == "frontend":
 		return nil
@@ -86,6 +86,13 @@ func rehome(site *model.Site, section *config.Section, line, previous *syntax.Li
 	}
 	// default-server governs only the servers below it.
 	return append(config.InsertBefore(servers[0], "default-server "+options), config.DeleteLine(line.At())...)
+}
+
+// continuesBind reports whether the line is the wrapped end of a bind line's TLS options.
+func continuesBind(previous, line *syntax.Line) bool {
+	lines := []*syntax.Line{previous, line}
+	return previous.Is("bind") && mentions(lines, "ssl") && mentions(lines, "crt", "crt-list") &&
+		slices.Contains([]string{"alpn", "ca-file", "crt", "ssl", "verify"}, line.Word(0))
 }
 
 // meantForAll reports whether options that follow the last of several servers are no wrapped end

@@ -76,7 +76,23 @@ func processLimit(site *model.Site) int64 {
 	if info := site.Stats.Info; info != nil && info.MaxConn > 0 {
 		return info.MaxConn
 	}
+	for _, front := range site.Frontends {
+		if takesGlobalLimit(site, front) {
+			return front.Row.SessionLimit
+		}
+	}
 	return int64(site.Config.Global.MaxConn.Value)
+}
+
+// oldFrontendLimit is what a frontend without a maxconn had before 2.0, whatever the global one.
+const oldFrontendLimit = 2000
+
+// takesGlobalLimit reports whether the frontend's statistics show the running global limit.
+func takesGlobalLimit(site *model.Site, front *model.Frontend) bool {
+	if front.Row == nil || front.Row.SessionLimit == 0 || front.MaxConn.IsSet() || !front.DefaultsKnown() {
+		return false
+	}
+	return front.Row.SessionLimit != oldFrontendLimit || site.Version.Known() && !site.Version.Before(config.Version{Major: 2})
 }
 
 func globalLimit(site *model.Site) []check.Finding {
@@ -133,6 +149,10 @@ func frontendLimit(site *model.Site, front *model.Frontend) []check.Finding {
 	f.Fix = check.Fix{Summary: fmt.Sprintf("Raise the frontend's maxconn to %d.", want), Edits: front.Section.Set("maxconn", strconv.FormatInt(want, 10))}
 	if int64(front.MaxConn.Value) > u.limit {
 		f.Fix = check.Fix{Summary: "The file already has a higher limit: reload HAProxy."}
+	}
+	if !front.MaxConn.IsSet() && u.limit == oldFrontendLimit && !site.Version.Known() {
+		f.Fix.Summary += " Before HAProxy 2.0 a frontend's limit is 2000 unless set. On a later release this is the global limit as last loaded: raise that and reload."
+		f.Fix.Optional = true
 	}
 	return u.rate(site, f, "frontend "+front.Name+"'s maxconn")
 }
