@@ -19,7 +19,8 @@ var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
 	"observe", "model", "check", "checks/*", "checks", "report", "demo",
-	firstImpure, "probe", "collect", "doctor", "cli",
+	firstImpure, "probe", "collect", "doctor",
+	"change/safefile", "change/journal", "change/reload", "change", "cli",
 	// The lab serves tests only, so nothing may import it.
 	"lab",
 }
@@ -39,7 +40,7 @@ var impure = []string{
 	"time.Now", "time.Since", "time.Until", "time.Sleep", "time.After", "net.Dial", "net.Dialer", "net.Listen", "net.LookupHost",
 }
 
-// altersHost lists what no package may use, since reading must be safe.
+// altersHost lists what only the change packages may use, since reading must be safe.
 var altersHost = []string{"os.WriteFile", "os.Create", "os.Rename", "os.Remove", "os.RemoveAll", "os.Chmod", "os.Chown", "os.Mkdir", "os.MkdirAll", "syscall.Kill", "unix.Kill"}
 
 func TestArchitecture(t *testing.T) {
@@ -89,7 +90,9 @@ func breaches(pkg string, file *ast.File) []string {
 		if layer < layerOf(firstImpure) && slices.Contains(impure, name) {
 			found = append(found, "must be pure, and uses "+name)
 		}
-		if pkg != "lab" && slices.Contains(altersHost, name) {
+		// host ends the haproxy -c that it started, and unlinks the file that it hands to it.
+		ownLeavings := pkg == "host" && (name == "syscall.Kill" || name == "os.Remove")
+		if pkg != "lab" && !strings.HasPrefix(pkg, "change") && !ownLeavings && slices.Contains(altersHost, name) {
 			found = append(found, "may not alter the host, and uses "+name)
 		}
 	}

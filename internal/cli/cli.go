@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"fairway/internal/change"
 	"fairway/internal/report"
 )
 
@@ -44,6 +45,9 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		for line := range strings.Lines("fairway: " + err.Error()) {
 			fmt.Fprintln(streams.Err, report.Printable(strings.TrimSuffix(line, "\n")))
 		}
+		if _, refused := errors.AsType[*change.Refusal](err); refused {
+			return exitProblem
+		}
 		return exitFailed
 	}
 }
@@ -51,14 +55,16 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 func newRoot(streams Streams) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "fairway",
-		Short: "Find out why traffic does not reach your Kubernetes cluster",
+		Short: "Find and repair what keeps traffic from your Kubernetes cluster",
 		Long: `fairway names why traffic does not reach a self-run Kubernetes cluster, with the
-file and line and the fix. It needs no working API server.
+file and line, repairs it safely and proves the repair. It needs no working API server.
 
-Exit status: 0 fine; 1 a problem was found; 2 fairway could not do the job.`,
+Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled back;
+2 fairway could not do the job.`,
 		Example: `  fairway demo                           see it work on example incidents
   sudo fairway doctor                    diagnose the HAProxy of this host
-  fairway doctor haproxy.cfg haproxy.log diagnose saved files`,
+  fairway doctor haproxy.cfg haproxy.log diagnose saved files
+  sudo fairway fix                       plan the repair; --apply makes it`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -70,7 +76,8 @@ Exit status: 0 fine; 1 a problem was found; 2 fairway could not do the job.`,
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath())
 	})
-	root.AddCommand(doctorCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams))
+	root.AddCommand(doctorCommand(streams), fixCommand(streams), serverCommand(streams), rollbackCommand(streams), historyCommand(streams),
+		checksCommand(streams), demoCommand(streams), versionCommand(streams))
 	return root
 }
 

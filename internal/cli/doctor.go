@@ -30,6 +30,7 @@ standard input) it tells each file by its content, and opens no connection unles
   fairway doctor haproxy.cfg --fail-on warning --format sarif`,
 	}
 	sources.addTo(cmd)
+	addStateDir(cmd, &sources.stateDir)
 	format := addChoice(cmd, "format", "the form of the report", "text", "json", "sarif")
 	failOn := addChoice(cmd, "fail-on", "the least severity that gives exit status 1", "error", "warning")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every finding, input and unchecked check in full")

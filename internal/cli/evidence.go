@@ -34,6 +34,7 @@ type evidenceFlags struct {
 	since               age
 	kubeconfig, context string
 	silenceFile         string
+	stateDir            string
 }
 
 func (e *evidenceFlags) addTo(cmd *cobra.Command) {
@@ -99,11 +100,15 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 			}
 		}
 	}
+	var bundle evidence.Bundle
 	if len(paths) > 0 {
-		return collect.Paths(paths, streams.In, time.Now()), opts, nil
+		bundle = collect.Paths(paths, streams.In, time.Now())
+	} else {
+		bundle, opts.Instances, err = collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})
 	}
-	bundle, instances, err := collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})
-	opts.Instances = instances
+	// Someone who may not read the journal can still be helped without it.
+	history, _ := storeIn(e.stateDir).Load()
+	bundle.Add(history.Evidence(bundle)...)
 	return bundle, opts, err
 }
 

@@ -20,6 +20,8 @@ type Options struct {
 	Silences []*check.Silence
 	// Probe is nil unless live requests are wanted.
 	Probe *probe.Options
+	// Skip leaves servers out of the probes.
+	Skip func(*model.Server) bool
 	// Instances are those that the bundle was collected from, if it is of this host.
 	Instances []host.Instance
 }
@@ -27,18 +29,20 @@ type Options struct {
 // Diagnosis is what was found, with the evidence behind it.
 type Diagnosis struct {
 	World *model.World
+	// Options are those that it was made with.
+	Options Options
 	// Results has one entry for each site, and then one with no site if a silence does nothing.
 	Results []check.Result
 }
 
 // Diagnose reads the bundle and runs every check on each HAProxy in it.
 func Diagnose(ctx context.Context, bundle evidence.Bundle, opts Options) *Diagnosis {
-	d := &Diagnosis{World: model.Read(bundle, model.Options{Since: opts.Since})}
+	d := &Diagnosis{Options: opts, World: model.Read(bundle, model.Options{Since: opts.Since})}
 	if !d.World.Understood() {
 		return d
 	}
 	if opts.Probe != nil {
-		probeSites(ctx, d.World.Sites, opts.Instances, *opts.Probe)
+		probeSites(ctx, d.World.Sites, opts.Instances, *opts.Probe, opts.Skip)
 	}
 	all := checks.All()
 	for _, site := range d.World.Sites {

@@ -12,7 +12,7 @@ import (
 )
 
 // probeSites probes all sites at once, so that the time limit holds for the whole run.
-func probeSites(ctx context.Context, sites []*model.Site, instances []host.Instance, opts probe.Options) {
+func probeSites(ctx context.Context, sites []*model.Site, instances []host.Instance, opts probe.Options, skip func(*model.Server) bool) {
 	var group sync.WaitGroup
 	progress := sharedProgress(len(sites), opts.Progress)
 	for n, site := range sites {
@@ -29,7 +29,7 @@ func probeSites(ctx context.Context, sites []*model.Site, instances []host.Insta
 			continue
 		}
 		group.Go(func() {
-			probes := probe.Run(ctx, Targets(site), opts)
+			probes := probe.Run(ctx, targetsOf(site, skip), opts)
 			if site.Host == nil {
 				dropForeignWildcards(site, probes)
 			}
@@ -59,12 +59,12 @@ func sharedProgress(runs int, tell func(done, total int)) func(run int) func(don
 	}
 }
 
-// Targets are the site's servers in use, and the listeners whose default route leads to API servers.
-func Targets(site *model.Site) probe.Targets {
+// targetsOf lists the site's servers in use, and the listeners whose default route leads to API servers.
+func targetsOf(site *model.Site, skip func(*model.Server) bool) probe.Targets {
 	var targets probe.Targets
 	for _, b := range site.Backends {
 		for _, s := range b.InUse() {
-			if s.Line != nil {
+			if s.Line != nil && (skip == nil || !skip(s)) {
 				targets.Servers = append(targets.Servers, probe.Server{Config: s.Server, API: b.API != ""})
 			}
 		}

@@ -37,7 +37,7 @@ func (s *Site) Edited(rewrites []source.Rewrite) *Site {
 // FilesAlone is the site without any evidence but its configuration and version.
 func (s *Site) FilesAlone() *Site {
 	next := *s
-	next.Log, next.Validation, next.Stats, next.Host, next.Probes = logs.Merge(), logs.Merge(), stat.Snapshot{}, nil, nil
+	next.Log, next.Validation, next.Stats, next.Host, next.Probes, next.Changes = logs.Merge(), logs.Merge(), stat.Snapshot{}, nil, nil, nil
 	next.join()
 	return &next
 }

@@ -145,6 +145,8 @@ func (p *part) readRecord(text string) {
 		p.input.Kinds = []string{"probes"}
 	case p.record.Host != nil:
 		p.input.Kinds = []string{"host state"}
+	case p.record.Changes != nil:
+		p.input.Kinds = []string{"earlier changes"}
 	default:
 		p.input.Problem = "the observation is empty"
 	}

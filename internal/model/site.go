@@ -40,6 +40,9 @@ type Site struct {
 	// Unprobed says why there are no probes although they were asked for.
 	Unprobed string
 
+	// Changes are what fairway has done to the files, as far as its journal was seen.
+	Changes []observe.Change
+
 	Frontends []*Frontend
 	Backends  []*Backend
 	Life      Life

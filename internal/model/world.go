@@ -65,6 +65,8 @@ func newSite(g *group, now time.Time) *Site {
 			s.Host = p.record.Host
 		case p.record.Probes != nil:
 			s.Probes = p.record.Probes
+		case p.record.Changes != nil:
+			s.Changes = append(s.Changes, p.record.Changes...)
 		case p.timeline == nil:
 		case p.item.Role == evidence.Validation:
 			validations = append(validations, p.timeline)

@@ -11,8 +11,9 @@ const FormatVersion = 1
 
 // Record is one stored observation: exactly one of its fields is set.
 type Record struct {
-	Probes *Probes `json:"probes,omitempty"`
-	Host   *Host   `json:"host,omitempty"`
+	Probes  *Probes  `json:"probes,omitempty"`
+	Host    *Host    `json:"host,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
 }
 
 type envelope struct {

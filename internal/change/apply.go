@@ -1,0 +1,311 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"fairway/internal/change/journal"
+	"fairway/internal/change/reload"
+	"fairway/internal/change/safefile"
+	"fairway/internal/host"
+	"fairway/internal/phrase"
+)
+
+// transaction is a plan being carried out.
+type transaction struct {
+	*Plan
+	record *journal.Record
+	// now is the instance after the latest reload.
+	now   host.Instance
+	state runtime
+}
+
+// Apply carries out a guarded plan. With an error, nothing was touched. Otherwise the record's
+// Outcome says how it ended. Once the first step is taken, ctx no longer stops it.
+func (p *Plan) Apply(ctx context.Context) (*journal.Record, error) {
+	if p.guarded.IsZero() {
+		return nil, errors.New("the plan has not been guarded")
+	}
+	t := &transaction{Plan: p, record: p.newRecord(), now: p.target.Instance}
+	release, err := lock(t.record)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	if err := t.prepare(ctx); err != nil {
+		return nil, err
+	}
+	ctx = context.WithoutCancel(ctx)
+	if err := t.run(ctx); err != nil {
+		t.record.Problem = p.Mask(err.Error())
+		undo(ctx, t.record, t.target, p.opts)
+	}
+	// The outcome stands even if it cannot be noted. The next run then finds the record pending.
+	if err := p.opts.Store.Save(t.record); err != nil {
+		t.record.Warnings = append(t.record.Warnings, err.Error())
+	}
+	return t.record, nil
+}
+
+func lock(r *journal.Record) (release func(), err error) {
+	paths := []string{r.Config}
+	for _, f := range r.Files {
+		paths = append(paths, f.Path)
+	}
+	if release, err = safefile.Lock(paths...); errors.Is(err, safefile.ErrLocked) {
+		return nil, refuse(err.Error())
+	}
+	return release, err
+}
+
+func (p *Plan) newRecord() *journal.Record {
+	r := journal.NewRecord(time.Now())
+	r.Command, r.What, r.Diff, r.PID = p.Mask(p.Command), p.Mask(p.What), p.Diff(), p.target.Instance.PID
+	r.Why, r.Checks, r.Warnings = p.maskAll(p.Why), p.maskAll(p.Checks), p.maskAll(p.Warnings)
+	r.Config, _ = filepath.Abs(p.target.Site.Files[0].Name)
+	if first, err := safefile.Open(r.Config); err == nil {
+		r.Config = first.Path
+	}
+	for _, e := range p.edits {
+		r.Route = p.route.String()
+		r.Files = append(r.Files, journal.File{
+			Path: e.file.Path, Backup: e.file.BackupName(r.Time), InPlace: e.inPlace != "",
+			Before: journal.Hash(e.File.Text), After: journal.Hash(e.Text),
+		})
+	}
+	if p.Undoes != nil {
+		r.Undoes = p.Undoes.ID
+	} else {
+		r.Lines = p.changedLines()
+	}
+	return r
+}
+
+func (p *Plan) maskAll(texts []string) []string {
+	masked := make([]string, len(texts))
+	for i, text := range texts {
+		masked[i] = p.Mask(text)
+	}
+	return masked
+}
+
+// prepare makes the last checks, under the lock.
+func (t *transaction) prepare(ctx context.Context) error {
+	history, _ := t.opts.Store.Load()
+	if i := slices.IndexFunc(history, func(r *journal.Record) bool { return r.Outcome == journal.Pending && r.Config == t.record.Config }); i >= 0 {
+		return refuse("change " + history[i].ID + " was interrupted meanwhile. Run the command again to undo that first")
+	}
+	for _, file := range t.target.Site.Files {
+		if content, err := os.ReadFile(file.Name); err != nil || string(content) != file.Text && file.Converted == "" {
+			return refuse(file.Name + " has changed since the plan was made. Run the command again")
+		}
+	}
+	for i, e := range t.edits {
+		// Its owner and mode, too, are taken as they are now.
+		file, err := safefile.Open(e.File.Name)
+		if content, _ := file.Read(); err != nil || file.Path != e.file.Path || content != e.File.Text {
+			return refuse(e.File.Name + " has changed since the plan was made. Run the command again")
+		}
+		if err := file.Writable(); errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
+			return refuse(err.Error() + ": " + host.UseSudo)
+		} else if err != nil {
+			return refuse(err.Error())
+		}
+		t.edits[i].file = file
+	}
+	if err := t.route.Permitted(); err != nil {
+		return refuse(err.Error())
+	}
+	if t.Live() {
+		current, err := host.Find(t.now.PID)
+		if err != nil {
+			return refuse("HAProxy has stopped or restarted since the plan was made. Run the command again")
+		}
+		t.now = current[0]
+	}
+	if t.control != nil {
+		var err error
+		if t.state, err = askRuntime(ctx, *t.control); err != nil {
+			return err
+		}
+		t.record.Restore = t.restoring()
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return t.opts.Store.Save(t.record)
+}
+
+// restoring are the commands that put a worker of the old configuration in the state that it has now.
+func (t *transaction) restoring() []string {
+	var down, commands []string
+	before := written(t.target.Site)
+	for _, s := range t.state.servers {
+		if s.Down && s.Admin != "maint" && before[s.ID] != nil && before[s.ID].Check.Value {
+			down = append(down, s.ID)
+		}
+		s.Overridden = s.Overridden || slices.Contains(t.drain, s.ID) || slices.Contains(t.Enable, s.ID)
+		commands = append(commands, s.Commands()...)
+	}
+	return append(markDown(down), commands...)
+}
+
+// begin records a step. One that cannot be recorded is not taken.
+func (t *transaction) begin(name journal.StepName, text string) error {
+	t.record.Steps = append(t.record.Steps, journal.Step{Name: name, Time: time.Now()})
+	if err := t.opts.Store.Save(t.record); err != nil {
+		t.record.Steps = t.record.Steps[:len(t.record.Steps)-1]
+		return err
+	}
+	t.opts.tell(name, t.Mask(text))
+	return nil
+}
+
+func (t *transaction) run(ctx context.Context) error {
+	for _, step := range []func(context.Context) error{t.backUp, t.drainServers, t.write} {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	if len(t.edits) > 0 && !t.route.Loads() {
+		t.record.Outcome = journal.Written
+		return nil
+	}
+	if err := t.load(ctx); err != nil {
+		return err
+	}
+	if err := t.begin(journal.Prove, "Proving the change"); err != nil {
+		return err
+	}
+	proof, err := t.prove(ctx)
+	if t.record.Proof = t.maskAll(proof); err == nil {
+		t.record.Outcome = journal.Applied
+	}
+	return err
+}
+
+func (t *transaction) backUp(context.Context) error {
+	for i, e := range t.edits {
+		path := t.record.Files[i].Backup
+		if err := t.begin(journal.Backup, "Backing up to "+path); err != nil {
+			return err
+		}
+		if err := e.file.Backup(path, e.File.Text); err != nil {
+			return fmt.Errorf("cannot back up: %w", err)
+		}
+	}
+	return nil
+}
+
+func (t *transaction) drainServers(ctx context.Context) error {
+	if len(t.drain) == 0 {
+		return nil
+	}
+	if err := t.begin(journal.Drain, "Draining "+phrase.List(t.drain)); err != nil {
+		return err
+	}
+	var commands []string
+	for _, s := range t.state.servers {
+		if slices.Contains(t.drain, s.ID) && s.Admin == "ready" {
+			commands = append(commands, reload.Set(s.ID, "state", "drain"))
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, t.opts.drainTimeout())
+	defer cancel()
+	if err := reload.Send(ctx, *t.control, commands); err != nil {
+		return err
+	}
+	if open := reload.AwaitIdle(ctx, *t.control, t.drain); open > 0 {
+		t.record.Warnings = append(t.record.Warnings, phrase.Count(int(open), "connection")+" outlasted the drain, and stayed on the old worker.")
+	}
+	return nil
+}
+
+func (t *transaction) write(context.Context) error {
+	for i, e := range t.edits {
+		if err := t.begin(journal.Write, "Writing "+e.file.Path); err != nil {
+			return err
+		}
+		// A drain takes long enough for an editor, which takes no lock, to save the file.
+		if content, err := e.file.Read(); err != nil || content != e.File.Text {
+			return errors.New(e.file.Path + " was changed by someone else meanwhile")
+		}
+		if err := put(e.file, t.record.Files[i].InPlace, e.Text); err != nil {
+			return fmt.Errorf("cannot write: %w", err)
+		}
+	}
+	return nil
+}
+
+func put(file safefile.File, inPlace bool, text string) error {
+	if inPlace {
+		return file.Overwrite(text)
+	}
+	return file.Replace(text)
+}
+
+func (t *transaction) load(ctx context.Context) error {
+	var ready []string
+	for _, id := range t.Enable {
+		ready = append(ready, reload.Set(id, "state", "ready"))
+	}
+	if len(t.edits) == 0 {
+		if err := t.begin(journal.Reload, "Setting "+phrase.List(t.Enable)+" ready"); err != nil {
+			return err
+		}
+		return send(ctx, t.now, append(ready, markDown(t.dead)...))
+	}
+	if err := t.begin(journal.Reload, "Loading it by "+t.route.String()); err != nil {
+		return err
+	}
+	var keep []string
+	if t.control != nil {
+		if err := saveStateFile(t.now, t.after.Config, t.state.saved); err != nil {
+			return err
+		}
+		keep = append(markDown(t.dead), t.carriedOver(t.state)...)
+	}
+	var err error
+	if t.now, err = reloadKeeping(ctx, t.now, t.control, keep); err != nil || t.control == nil {
+		return err
+	}
+	return send(ctx, t.now, slices.Concat(ready, t.revived(), keep))
+}
+
+// revived undoes a state file's memory of a DOWN that the change has cured.
+func (t *transaction) revived() []string {
+	var commands []string
+	after := written(t.after)
+	for _, s := range t.state.servers {
+		if next := after[s.ID]; next != nil && next.Proxy.LoadState.IsSet() && s.Down && s.Admin == "ready" && t.repairs(server(t.target.Site, s.ID)) {
+			commands = append(commands, reload.Set(s.ID, "health", "up"))
+		}
+	}
+	return commands
+}
+
+func reloadKeeping(ctx context.Context, in host.Instance, control *host.Socket, keep []string) (host.Instance, error) {
+	if control != nil {
+		defer reload.Repeat(ctx, *control, keep)()
+	}
+	return reload.Choose(ctx, in).Run(ctx)
+}
+
+// send runs commands on the instance's current worker.
+func send(ctx context.Context, in host.Instance, commands []string) error {
+	if len(commands) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reload.Timeout)
+	defer cancel()
+	socket, err := reload.Control(ctx, in)
+	if err != nil {
+		return fmt.Errorf("cannot set the servers' state: %w", err)
+	}
+	return reload.Send(ctx, socket, commands)
+}

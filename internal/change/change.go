@@ -1,0 +1,64 @@
+// Package change alters a HAProxy configuration as one transaction. A Proposal says what to edit,
+// a Plan adds how and whether that is safe, and Apply carries it out, proves it or rolls it back.
+package change
+
+import (
+	"cmp"
+	"time"
+
+	"fairway/internal/change/journal"
+	"fairway/internal/check"
+	"fairway/internal/probe"
+	"fairway/internal/source"
+)
+
+// Options adjust a change.
+type Options struct {
+	Store journal.Store
+	// Force removes a server that still answers, after draining it for at most DrainTimeout, and adds one that does not.
+	Force        bool
+	DrainTimeout time.Duration
+	// Probe is how requests are made before and after the change.
+	Probe    probe.Options
+	Silences []*check.Silence
+	// Progress is told of each step once it is in the journal, and before it is taken.
+	Progress func(step journal.StepName, text string)
+}
+
+func (o Options) tell(step journal.StepName, text string) {
+	if o.Progress != nil {
+		o.Progress(step, text)
+	}
+}
+
+// DefaultDrainTimeout lets ordinary requests finish. Watches never do, and stay on the old worker.
+const DefaultDrainTimeout = 30 * time.Second
+
+func (o Options) drainTimeout() time.Duration { return cmp.Or(o.DrainTimeout, DefaultDrainTimeout) }
+
+// Proposal is a change that someone asks for.
+type Proposal struct {
+	What string
+	Why  []string
+	// Command is the command line that makes it.
+	Command  string
+	Rewrites []source.Rewrite
+	// Fixes are the findings that must be gone afterwards.
+	Fixes []check.Finding
+	// Enable lists the servers to take out of maintenance or drain, as "backend/server".
+	Enable []string
+	// Undoes is the change that this one rolls back, or nil.
+	Undoes *journal.Record
+	// Notes tell of what was asked and needs no change, or is left to the operator.
+	Notes []string
+}
+
+// Empty reports whether there is nothing to do.
+func (p Proposal) Empty() bool { return len(p.Rewrites) == 0 && len(p.Enable) == 0 }
+
+// Refusal is a change that was not made because it is not safe. Nothing has been touched.
+type Refusal struct{ Reason string }
+
+func (r *Refusal) Error() string { return "refused: " + r.Reason }
+
+func refuse(reason string) error { return &Refusal{reason} }

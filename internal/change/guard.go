@@ -1,0 +1,134 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"fairway/internal/haproxy/config"
+	"fairway/internal/model"
+	"fairway/internal/observe"
+	"fairway/internal/phrase"
+)
+
+// Guard checks that the plan is safe, and validates the new text. It changes nothing.
+// An error is a *Refusal if the change itself is at fault.
+func (p *Plan) Guard(ctx context.Context) error {
+	if p.Live() && !p.target.surveyed {
+		opts := p.opts
+		opts.Probe.Patience = quickLook
+		t, err := survey(ctx, p.target.Instance.PID, func(s *model.Server) bool { return !unreachable(s) }, true, opts)
+		if err != nil {
+			return err
+		}
+		t.secrets = append(t.secrets, p.target.secrets...)
+		p.target = t
+		p.project()
+	}
+	p.target.answers(ctx)
+	for _, guard := range []func(context.Context) error{p.guardReferences, p.validate, p.guardBinds, p.readRuntime, p.guardServers} {
+		if err := guard(ctx); err != nil {
+			if refusal, ok := errors.AsType[*Refusal](err); ok {
+				return refuse(p.Mask(refusal.Reason))
+			}
+			return err
+		}
+	}
+	for _, f := range withSymptoms(p.target.Findings) {
+		if f.Check == "config-not-loaded" && p.Live() && len(p.edits) > 0 {
+			p.warn(f.Title + ". The reload also loads whatever else has changed in the files.")
+			break
+		}
+	}
+	p.guarded = time.Now()
+	return ctx.Err()
+}
+
+// leaving are the servers that the change takes out of the files, and arriving those that it puts in.
+func (p *Plan) leaving() []*model.Server  { return onlyIn(p.target.Site, p.after) }
+func (p *Plan) arriving() []*model.Server { return onlyIn(p.after, p.target.Site) }
+
+func onlyIn(site, other *model.Site) []*model.Server {
+	ours, theirs := written(site), written(other)
+	var only []*model.Server
+	for _, id := range slices.Sorted(maps.Keys(ours)) {
+		if theirs[id] == nil {
+			only = append(only, ours[id])
+		}
+	}
+	return only
+}
+
+// guardBinds refuses a new address that cannot be bound. haproxy -c passes it, and the reload would
+// then pause the working ports for two seconds before it gives up.
+func (p *Plan) guardBinds(ctx context.Context) error {
+	state := p.target.Site.Host
+	if !p.Live() || state == nil {
+		return nil
+	}
+	for _, f := range p.after.Frontends {
+		for _, bind := range f.Binds {
+			a := bind.Address
+			if a.Unknown || a.Port == 0 || listening(state, a) {
+				continue
+			}
+			place := bind.Line.At().Cite().Place()
+			ip, literal := a.IP()
+			allowed := state.NonlocalBind
+			if ip.Is6() {
+				allowed = state.NonlocalBind6
+			}
+			if literal && !ip.IsLoopback() && !bind.Transparent && state.Addresses != nil && !slices.Contains(state.Addresses, ip) && allowed != nil && !*allowed {
+				return refuse(place + " binds " + a.Host + ", which this host does not have. The reload would fail, and pause the working ports for 2 s")
+			}
+			for _, l := range state.Listeners {
+				if !ownedBy(state, l) && overlaps(l, a) {
+					return refuse(fmt.Sprintf("%s binds port %d, which %s already holds. The reload would fail, and pause the working ports for 2 s", place, l.Address.Port(), holderName(l)))
+				}
+			}
+			p.passed(a.Text + " is free to bind.")
+		}
+	}
+	return ctx.Err()
+}
+
+func holderName(l observe.Listener) string {
+	if l.PID == 0 {
+		return "another program"
+	}
+	return l.Program + " (pid " + strconv.Itoa(l.PID) + ")"
+}
+
+func ownedBy(state *observe.Host, l observe.Listener) bool {
+	return slices.ContainsFunc(state.Processes, func(p observe.Process) bool { return p.PID == l.PID })
+}
+
+func overlaps(l observe.Listener, a config.Address) bool {
+	ip, literal := a.IP()
+	held := l.Address.Addr().Unmap()
+	return a.Covers(int(l.Address.Port())) && (held.IsUnspecified() || a.Host == "" || literal && held == ip)
+}
+
+// listening reports whether the instance itself listens on the address.
+func listening(state *observe.Host, a config.Address) bool {
+	ip, literal := a.IP()
+	return slices.ContainsFunc(state.Listeners, func(l observe.Listener) bool {
+		held := l.Address.Addr().Unmap()
+		same := literal && held == ip || !literal && held.IsUnspecified() == (a.Host == "")
+		return same && int(l.Address.Port()) == a.Port && ownedBy(state, l)
+	})
+}
+
+func ids(servers []*model.Server) []string {
+	all := make([]string, len(servers))
+	for i, s := range servers {
+		all[i] = s.ID()
+	}
+	return all
+}
+
+func them(n int) string { return phrase.Agree(n, "it", "them") }

@@ -1,0 +1,200 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+)
+
+// A server is gone once this many connections, this far apart, have all failed. A lost packet is
+// sent again within a second, so the timeout allows for one.
+const (
+	knocks       = 3
+	knockSpacing = 500 * time.Millisecond
+	knockTimeout = 2 * time.Second
+	// justDown is how long a reboot can keep a server away.
+	justDown = 10 * time.Minute
+)
+
+func unreachable(s *model.Server) bool {
+	return s.Failing() && s.Fails(stat.L4Failed, stat.L4Timeout, stat.SocketError, model.Unresolved)
+}
+
+// presence is whether a server's traffic port takes connections.
+type presence struct {
+	tried, answers bool
+	how            string
+}
+
+func (p *Plan) knock(ctx context.Context, s *model.Server, times int) presence {
+	address := s.Address.HostPort()
+	if s.Row != nil && strings.Contains(s.Row.Address, ":") {
+		// A name may resolve differently for HAProxy.
+		address = s.Row.Address
+	}
+	if !p.Live() || !p.target.Instance.SharesNetwork || s.Address.Unknown || s.Address.Port == 0 || s.Address.Host == "" {
+		return presence{}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan error, times)
+	for i := range times {
+		timer := time.AfterFunc(time.Duration(i)*knockSpacing, func() {
+			conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", address)
+			if err == nil {
+				conn.Close()
+			}
+			results <- err
+		})
+		defer timer.Stop()
+	}
+	var err error
+	for range times {
+		if err = <-results; err == nil {
+			return presence{tried: true, answers: true}
+		}
+	}
+	how := "failed"
+	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+		how = "timed out"
+	} else if errors.Is(err, syscall.ECONNREFUSED) {
+		how = "were refused, so its host is up but nothing listens"
+	}
+	return presence{tried: true, how: fmt.Sprintf("%d of %d connections to %s %s", times, times, address, how)}
+}
+
+func (p *Plan) knockAll(ctx context.Context, servers []*model.Server, times int) []presence {
+	found := make([]presence, len(servers))
+	var group sync.WaitGroup
+	for i, s := range servers {
+		group.Go(func() { found[i] = p.knock(ctx, s, times) })
+	}
+	group.Wait()
+	return found
+}
+
+func (p *Plan) guardServers(ctx context.Context) error {
+	leaving, arriving := p.leaving(), p.arriving()
+	if p.Undoes != nil {
+		// A rollback restores what was there, good or bad. Only the dead must still be kept from traffic.
+		return p.guardArriving(ctx, arriving)
+	}
+	found := p.knockAll(ctx, leaving, knocks)
+	var answering []*model.Server
+	for i, s := range leaving {
+		seenUp := s.Row != nil && s.Row.State == stat.Up && s.Row.Check.Passed()
+		if found[i].answers || seenUp || p.Live() && !found[i].tried && !s.Down() {
+			answering = append(answering, s)
+		} else if p.Live() {
+			p.confirmGone(s, found[i])
+		}
+	}
+	if err := p.guardLastServer(leaving, answering); err != nil {
+		return err
+	}
+	if n := len(answering); n > 0 && !p.opts.Force {
+		return refuse(fmt.Sprintf("%s still %s, or cannot be shown to be gone. To keep %s listed but out of use: fairway server disable %s. To drain and remove %s anyway, add --force",
+			phrase.List(ids(answering)), phrase.Agree(n, "answers", "answer"), them(n), strings.Join(ids(answering), " "), them(n)))
+	}
+	if len(answering) > 0 && p.control == nil {
+		p.warn("With no admin socket, " + phrase.List(ids(answering)) + " cannot be drained first. Open connections stay on the old worker.")
+	} else {
+		p.drain = ids(answering)
+	}
+	return p.guardArriving(ctx, arriving)
+}
+
+func (p *Plan) confirmGone(s *model.Server, found presence) {
+	text := s.ID() + " is gone: " + found.how
+	if !found.tried {
+		text = s.ID() + " cannot be tried from here"
+	}
+	var downFor time.Duration
+	if f := s.Failure; f != nil && f.Down {
+		if downFor = f.For; !f.From.IsZero() {
+			downFor = max(downFor, time.Since(f.From))
+		}
+		text += "; HAProxy has it DOWN"
+	}
+	if downFor > 0 {
+		text += " since " + phrase.Duration(downFor.Round(time.Second)) + " ago or earlier"
+	}
+	if p.passed(text + "."); downFor < justDown {
+		p.warn(s.ID() + " is not known to have been down for long. If it is only restarting, disable it instead.")
+	}
+}
+
+// guardLastServer refuses to leave a backend without a working server. --force does not overrule it.
+func (p *Plan) guardLastServer(leaving, answering []*model.Server) error {
+	before, after := p.target.Site, written(p.after)
+	for _, b := range before.Backends {
+		var lost, left []*model.Server
+		for _, s := range b.Servers {
+			next := after[s.ID()]
+			switch gone := slices.Contains(leaving, s); {
+			case s.Line == nil:
+			case gone || next.Disabled.Value && !s.Disabled.Value:
+				lost = append(lost, s)
+			default:
+				left = append(left, s)
+			}
+		}
+		working := slices.DeleteFunc(slices.Clone(left), func(s *model.Server) bool { return !works(before, s) })
+		wasWorking := slices.ContainsFunc(lost, func(s *model.Server) bool {
+			return slices.Contains(answering, s) || works(before, s) && (!p.Live() || !slices.Contains(leaving, s))
+		})
+		switch {
+		case len(lost) == 0:
+		case len(left) == 0:
+			return refuse("that would leave backend " + b.Name + " with no server in use. Add another first")
+		case len(working) == 0 && wasWorking:
+			return refuse(phrase.List(ids(lost)) + phrase.Agree(len(lost), " is the last working server", " are the last working servers") + " of backend " + b.Name)
+		case len(working) == 0:
+			p.warn("No server of backend " + b.Name + " works now, and this change does not mend that.")
+		case p.Live():
+			p.passed("Backend " + b.Name + " keeps " + phrase.List(model.Names(working)) + phrase.Agree(len(working), ", which works.", ", which work."))
+		}
+	}
+	return nil
+}
+
+// guardArriving tries the servers that will start to get traffic.
+func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) error {
+	added := len(arriving)
+	before := written(p.target.Site)
+	for id, s := range written(p.after) {
+		if old := before[id]; old != nil && (old.Disabled.Value && !s.Disabled.Value || slices.Contains(p.Enable, id)) {
+			arriving = append(arriving, s)
+		}
+	}
+	for i, found := range p.knockAll(ctx, arriving, 1) {
+		s := arriving[i]
+		copied := i < added && len(p.Fixes) > 0
+		switch canHold := s.Check.Value && p.control != nil; {
+		case !found.tried || s.Disabled.Value:
+		case found.answers:
+			if !copied {
+				p.passed(s.ID() + " takes connections.")
+			}
+		case p.Undoes == nil && !copied && !p.opts.Force && (i < added || !canHold):
+			return refuse(s.ID() + " takes no connection at " + s.Address.HostPort() + ". To go ahead before it is up, add --force")
+		default:
+			p.dead = append(p.dead, s.ID())
+		}
+	}
+	slices.Sort(p.dead)
+	if p.dead = slices.Compact(p.dead); len(p.dead) > 0 && p.control == nil && p.route.Loads() {
+		p.warn("With no admin socket, " + phrase.List(p.dead) + " will get traffic after the reload until the first check fails.")
+	}
+	return nil
+}

@@ -1,0 +1,136 @@
+package change
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/change/journal"
+	"fairway/internal/change/reload"
+	"fairway/internal/change/safefile"
+	"fairway/internal/host"
+	"fairway/internal/model"
+	"fairway/internal/redact"
+	"fairway/internal/source"
+)
+
+// Plan is a proposal, with how it will be made and what has been checked.
+type Plan struct {
+	Proposal
+	// Checks have passed. Warnings are no reason to refuse.
+	Checks, Warnings []string
+
+	target *Target
+	opts   Options
+	// after is the target's site with the new text and the old evidence.
+	after *model.Site
+	edits []edit
+	route reload.Route
+
+	// The rest is set by Guard.
+	guarded time.Time
+	// control is nil where HAProxy has no admin socket.
+	control *host.Socket
+	// drain are working servers that leave, and dead those to keep from traffic after the reload.
+	drain, dead []string
+	kept        []string
+}
+
+// edit is the change to one file.
+type edit struct {
+	source.Rewrite
+	file safefile.File
+	// inPlace says why the file must keep its inode. It is empty if it can be replaced atomically.
+	inPlace string
+}
+
+// NewPlan works out how a proposal would be made. It opens no connection.
+func NewPlan(ctx context.Context, t *Target, proposal Proposal, opts Options) (*Plan, error) {
+	p := &Plan{Proposal: proposal, target: t, opts: opts, route: reload.Choose(ctx, t.Instance)}
+	for _, r := range proposal.Rewrites {
+		t.secrets = append(t.secrets, redact.ConfigSecrets(r.Text)...)
+		e, err := p.editOf(r)
+		if err != nil {
+			return nil, err
+		}
+		p.edits = append(p.edits, e)
+		if notice := (model.ConfigFile{File: r.File}).ManagedBy(); !notice.IsZero() {
+			p.warn("Configuration management owns " + r.File.Name + " (" + notice.Cite().Text + "), and will write the old text back. Make the same change in its source.")
+		}
+	}
+	p.project()
+	return p, nil
+}
+
+func (p *Plan) warn(text string)   { p.Warnings = append(p.Warnings, text) }
+func (p *Plan) passed(text string) { p.Checks = append(p.Checks, text) }
+
+func (p *Plan) editOf(r source.Rewrite) (edit, error) {
+	file, err := safefile.Open(r.File.Name)
+	if err != nil {
+		return edit{}, refuse(r.File.Name + " is not a file that can be edited: fix --format patch prints the change instead")
+	}
+	e := edit{Rewrite: r, file: file, inPlace: file.NeedsInPlace()}
+	if content, err := file.Read(); err != nil {
+		return e, err
+	} else if content != r.File.Text {
+		return e, refuse(r.File.Name + " is not plain UTF-8 text as HAProxy reads it (it is compressed, has a BOM or is UTF-16, or was pasted with line numbers), or it has just changed")
+	}
+	if strings.HasPrefix(r.File.Name, "/proc/") || strings.Contains(file.Path, "/kubernetes.io~") {
+		return e, refuse(r.File.Name + " belongs to a container's image or ConfigMap, so an edit would not last: change its source, with fix --format patch")
+	}
+	// Any instance counts, since a rename would cut another one off from the file just as well.
+	instances, _ := host.Find(0)
+	for _, in := range append(instances, p.target.Instance) {
+		for _, f := range in.ConfigFiles() {
+			if f.ReplacedAt != "" && file.Is(f.ReplacedAt) && in.PID == p.target.Instance.PID {
+				return e, refuse(r.File.Name + " was replaced after it was mounted into HAProxy's container, which still sees the earlier file: restart the container first")
+			}
+			if f.Mounted && file.Is(f.HostPath) {
+				e.inPlace = "it is bind-mounted alone, so HAProxy would not see a new file"
+			}
+		}
+	}
+	return e, nil
+}
+
+// project works out the site after the change. The site may know a file by another name than the proposal.
+func (p *Plan) project() {
+	var rewrites []source.Rewrite
+	for _, file := range p.target.Site.Files {
+		if i := slices.IndexFunc(p.edits, func(e edit) bool { return e.file.Is(file.Name) }); i >= 0 {
+			rewrites = append(rewrites, source.Rewrite{File: file.File, Text: p.edits[i].Text})
+		}
+	}
+	p.after = p.target.Site.Edited(rewrites)
+}
+
+// Live reports whether a running HAProxy loads the files.
+func (p *Plan) Live() bool { return p.target.Instance.Running() }
+
+// Age is the time since the guards ran.
+func (p *Plan) Age() time.Duration { return time.Since(p.guarded) }
+
+// ID is the same for two plans just if they turn the same files into the same text, in the same way.
+func (p *Plan) ID() string {
+	parts := slices.Concat(p.Enable, p.drain, []string{p.route.String()})
+	for _, e := range p.edits {
+		parts = append(parts, e.file.Path, journal.Hash(e.File.Text), journal.Hash(e.Text))
+	}
+	// Too short to test a guessed password against.
+	return journal.Hash(strings.Join(parts, "\n"))[:8]
+}
+
+// Diff is the change as a unified diff with secrets masked.
+func (p *Plan) Diff() string {
+	var diff strings.Builder
+	mask := redact.New(p.target.secrets...).Text
+	for _, e := range p.edits {
+		diff.WriteString(e.Diff(e.File.Name, e.File.Name, mask))
+	}
+	return diff.String()
+}
+
+// Mask hides the configuration's secrets in text.
+func (p *Plan) Mask(text string) string { return p.target.Mask(text) }

@@ -1,0 +1,99 @@
+package change
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"fairway/internal/phrase"
+	"fairway/internal/report"
+)
+
+// Write prints the plan for a person.
+func (p *Plan) Write(w io.Writer, style report.Style) error {
+	page := &report.Page{Style: style}
+	page.Add(report.Bold, "Plan "+p.ID()+": "+p.Mask(p.What)).End()
+	items := func(heading string, color report.Color, texts []string) {
+		if len(texts) > 0 {
+			page.End()
+			page.Line(report.Bold, heading)
+		}
+		for _, text := range texts {
+			page.Hanging("  - ", "    ", color, p.Mask(text))
+		}
+	}
+	if diff := p.Diff(); diff != "" {
+		page.End()
+		page.Diff("  ", diff)
+	}
+	items("Why", report.Plain, p.Why)
+	items("Checked", report.Plain, p.Checks)
+	items("Warnings", report.Yellow, p.Warnings)
+	items("Notes", report.Plain, p.Notes)
+	page.End()
+	page.Line(report.Bold, "Steps")
+	for i, step := range p.steps() {
+		page.Hanging(fmt.Sprintf("  %d. ", i+1), "     ", report.Plain, p.Mask(step))
+	}
+	page.End()
+	page.Prose("", report.Bold, p.connections())
+	_, err := io.WriteString(w, page.String())
+	return err
+}
+
+func (p *Plan) steps() []string {
+	var steps []string
+	if p.guarded.IsZero() {
+		steps = append(steps, "Check that the change is safe, and validate it with haproxy -c.")
+	}
+	for _, e := range p.edits {
+		name := filepath.Base(e.file.BackupName(time.Now()))
+		steps = append(steps, "Back up "+e.file.Path+" beside it, as "+name[:len(name)-len("YYYYMMDD-HHMMSS")]+"YYYYMMDD-HHMMSS, readable by its owner alone.")
+	}
+	if len(p.drain) > 0 {
+		steps = append(steps, "Drain "+phrase.List(p.drain)+" for at most "+phrase.Duration(p.opts.drainTimeout())+".")
+	}
+	for _, e := range p.edits {
+		how := "atomically, keeping its owner, mode and label"
+		if e.inPlace != "" {
+			how = "in place, because " + e.inPlace
+		}
+		steps = append(steps, "Write "+filepath.Base(e.file.Path)+" "+how+".")
+	}
+	if len(p.edits) > 0 && !p.route.Loads() {
+		return steps
+	}
+	if len(p.edits) > 0 {
+		steps = append(steps, "Load it by "+p.route.String()+".")
+	}
+	if len(p.kept) > 0 {
+		steps = append(steps, "Carry over what was set at run time: "+strings.Join(p.kept, "; ")+".")
+	}
+	if len(p.dead) > 0 && p.control != nil {
+		steps = append(steps, "Keep "+phrase.List(p.dead)+" DOWN until "+phrase.Agree(len(p.dead), "it passes its", "they pass their")+" checks.")
+	}
+	if len(p.Enable) > 0 {
+		steps = append(steps, "Set "+phrase.List(p.Enable)+" ready.")
+	}
+	return append(steps, "Prove it, or else roll back at once.")
+}
+
+func (p *Plan) connections() string {
+	switch limit := p.target.Site.Config.Global.HardStopAfter; {
+	case !p.Live() && p.route.Loads():
+		return "HAProxy is not running. This starts it."
+	case !p.Live():
+		return "No HAProxy on this host runs this configuration, so fairway only edits and validates it."
+	case len(p.edits) == 0:
+		return "No reload is needed, and open connections survive."
+	case !p.route.Loads():
+		return "This HAProxy has no master process, so a restart is the only way to load the change, and fairway will not do that. " + p.route.ByHand()
+	case p.route.Restarts():
+		return "This HAProxy has no master process, so a restart is the only way: every open connection is dropped."
+	case limit.IsSet():
+		return "Open connections survive on the old worker, for up to " + phrase.Duration(limit.Value) + " (hard-stop-after)."
+	}
+	return "Open connections survive, on the old worker."
+}

@@ -1,0 +1,109 @@
+package change
+
+import (
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/checks"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/source"
+)
+
+// maxRounds bounds the edits of one run, well above the number of checks.
+const maxRounds = 100
+
+// ProposeFix gathers the edits that doctor proposed: those of errors and warnings, or those of the
+// checks in only. They are made one check at a time, each on the text that the last one left, so
+// that two findings never set one thing in two ways, and a second run has nothing left to do.
+func ProposeFix(site *model.Site, findings []check.Finding, only []string, silences []*check.Silence) Proposal {
+	var p Proposal
+	wanted := func(f check.Finding) bool {
+		if len(only) > 0 {
+			return len(f.Fix.Edits) > 0 && slices.Contains(only, f.Check)
+		}
+		return len(f.Fix.Edits) > 0 && !f.Fix.Optional && f.Severity > check.Info
+	}
+	original, all := withSymptoms(findings), checks.All()
+	current, pending := site, findings
+	if len(only) > 0 {
+		pending = original
+	}
+	tried := map[string]bool{}
+	for range maxRounds {
+		batch := nextBatch(pending, func(f check.Finding) bool { return wanted(f) && !tried[key(f)] })
+		if len(batch) == 0 {
+			break
+		}
+		var edits []source.Edit
+		for _, f := range batch {
+			tried[key(f)], edits = true, append(edits, f.Fix.Edits...)
+		}
+		if rewrites, err := source.Apply(edits); err == nil && len(rewrites) > 0 {
+			current, p.Fixes = current.Edited(rewrites), append(p.Fixes, batch...)
+		}
+		// The old logs do not describe the new text, so they may confirm a finding and never start one.
+		standing := slices.Concat(original, withSymptoms(check.Run(current.FilesAlone(), all, silences).Findings))
+		pending = slices.DeleteFunc(withSymptoms(check.Run(current, all, silences).Findings), func(f check.Finding) bool {
+			return !slices.ContainsFunc(standing, func(o check.Finding) bool { return key(o) == key(f) && len(o.Fix.Edits) > 0 })
+		})
+	}
+	for i, file := range site.Files {
+		if text := current.Files[i].Text; text != file.Text {
+			p.Rewrites = append(p.Rewrites, source.Rewrite{File: file.File, Text: text})
+		}
+	}
+	p.describeFixes(findings, only)
+	return p
+}
+
+// key is what makes two findings the same, in two diagnoses.
+func key(f check.Finding) string {
+	if f.Backend == "" && !f.At.IsZero() {
+		return f.Check + " " + f.Subject + " " + f.Title
+	}
+	return f.Check + " " + f.Subject
+}
+
+func withSymptoms(findings []check.Finding) []check.Finding {
+	all := slices.Clone(findings)
+	for _, f := range findings {
+		all = append(all, f.Symptoms...)
+	}
+	return all
+}
+
+// nextBatch is the first wanted finding, with the others of its check whose edits stay clear of one another.
+func nextBatch(findings []check.Finding, wanted func(check.Finding) bool) []check.Finding {
+	var batch []check.Finding
+	var edits []source.Edit
+	for _, f := range findings {
+		if !wanted(f) || len(batch) > 0 && f.Check != batch[0].Check {
+			continue
+		}
+		if !slices.ContainsFunc(f.Fix.Edits, func(e source.Edit) bool { return slices.ContainsFunc(edits, e.Conflicts) }) {
+			batch, edits = append(batch, f), append(edits, f.Fix.Edits...)
+		}
+	}
+	return batch
+}
+
+func (p *Proposal) describeFixes(findings []check.Finding, only []string) {
+	var ids []string
+	for _, f := range p.Fixes {
+		if p.Why = append(p.Why, f.Title+" ["+f.Check+"]. "+f.Fix.Summary); !slices.Contains(ids, f.Check) {
+			ids = append(ids, f.Check)
+		}
+	}
+	p.What = "Fix " + phrase.List(ids)
+	for _, f := range findings {
+		fixed := slices.ContainsFunc(p.Fixes, func(o check.Finding) bool { return key(o) == key(f) })
+		switch {
+		case fixed || len(only) > 0 && !slices.Contains(only, f.Check):
+		case len(f.Fix.Edits) > 0 && (f.Fix.Optional || f.Severity == check.Info):
+			p.Notes = append(p.Notes, "Left to your decision: "+f.Title+". To include it, add --only "+f.Check+".")
+		case len(f.Fix.Edits) == 0 && (f.Severity == check.Error || len(only) > 0):
+			p.Notes = append(p.Notes, "No edit mends this: "+f.Title+" ["+f.Check+"]. "+f.Fix.Summary)
+		}
+	}
+}

@@ -1,0 +1,190 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"fairway/internal/check"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/host"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+)
+
+func workerPIDs(in host.Instance) []string {
+	var pids []string
+	for _, w := range in.Workers {
+		pids = append(pids, strconv.Itoa(w.PID))
+	}
+	return pids
+}
+
+// prove judges the running HAProxy against its state before. What was already broken is no failure.
+func (t *transaction) prove(ctx context.Context) ([]string, error) {
+	var proof []string
+	if len(t.edits) > 0 {
+		proof = append(proof, "New worker "+phrase.List(workerPIDs(t.now))+" runs, and the reload did not fail.")
+	}
+	before, after := written(t.target.Site), written(t.after)
+	var dead []*model.Server
+	for _, id := range t.dead {
+		dead = append(dead, after[id])
+	}
+	// Asking a dead server again would only cost its timeout.
+	worth := func(s *model.Server) bool {
+		return t.Undoes == nil && !slices.Contains(t.dead, s.ID()) && (touched(before[s.ID()], s) || slices.Contains(t.Enable, s.ID()))
+	}
+	opts := t.opts
+	if len(t.Fixes) == 0 {
+		opts.Probe.Patience = quickLook
+	}
+	rest, err := retryUntilChecked(dead, t.control != nil, func() ([]string, error) {
+		now, err := survey(ctx, t.now.PID, worth, false, opts)
+		if err != nil {
+			return nil, err
+		}
+		return t.judge(ctx, now)
+	})
+	return append(proof, rest...), err
+}
+
+// retryUntilChecked allows for dead servers that could not be held DOWN: until their first check
+// they fail requests, as they would after any reload.
+func retryUntilChecked(dead []*model.Server, heldDown bool, try func() ([]string, error)) ([]string, error) {
+	var grace time.Duration
+	for _, s := range dead {
+		if d := s.Deadlines(); !heldDown && s.Check.Value {
+			grace = max(grace, s.Inter.Value+d.Connect.Value+d.Reply.Value)
+		}
+	}
+	const pause, longest = 200 * time.Millisecond, time.Minute
+	for deadline := time.Now().Add(min(grace, longest)); ; time.Sleep(pause) {
+		last := !time.Now().Before(deadline)
+		if proof, err := try(); err == nil || last {
+			return proof, err
+		}
+	}
+}
+
+func (t *transaction) judge(ctx context.Context, now *Target) ([]string, error) {
+	for _, file := range now.Site.Files {
+		if i := slices.IndexFunc(t.edits, func(e edit) bool { return sameFile(e.file.Path, file.Name) }); i >= 0 && file.Text != t.edits[i].Text {
+			return nil, errors.New("HAProxy does not see the new text of " + file.Name)
+		}
+	}
+	if !now.Site.Life.FailedReload.IsZero() && len(t.edits) > 0 {
+		return nil, errors.New("the master reports a failed reload")
+	}
+	proof, err := t.proveServers(now.Site)
+	if err != nil {
+		return proof, err
+	}
+	baseline := t.target
+	if t.Undoes != nil {
+		// The old configuration is wanted back with its faults.
+		baseline = nil
+	}
+	serving, err := proveServing(ctx, baseline, now)
+	if proof = append(proof, serving...); err != nil {
+		return proof, err
+	}
+	findings, err := t.proveFindings(now)
+	return append(proof, findings...), err
+}
+
+// proveServers compares the servers that run with those in the files.
+func (t *transaction) proveServers(now *model.Site) ([]string, error) {
+	if len(now.Stats.Rows) == 0 {
+		return []string{"Not seen: which servers run, since there is no stats socket or page."}, nil
+	}
+	for _, s := range t.leaving() {
+		if running := server(now, s.ID()); running != nil && running.Row != nil {
+			return nil, errors.New("HAProxy still runs " + s.ID())
+		}
+	}
+	before, count := written(t.target.Site), 0
+	for id, s := range written(now) {
+		old := before[id]
+		switch changed := old == nil || old.Disabled.Value != s.Disabled.Value || slices.Contains(t.Enable, id); {
+		case s.Row == nil && (s.Line.Undecided || s.Line.Words[1].Unknown || s.Backend.Row == nil):
+		case s.Row == nil:
+			return nil, errors.New("HAProxy does not run " + id)
+		case changed && s.Disabled.Value && s.Row.State != stat.Maint, changed && !s.Disabled.Value && s.Withdrawn && !s.Track.IsSet():
+			return nil, errors.New(id + " is " + s.Row.Status)
+		default:
+			count++
+		}
+	}
+	return []string{"It runs the " + phrase.Count(count, "server") + " that the files list."}, nil
+}
+
+func (t *transaction) proveFindings(now *Target) ([]string, error) {
+	var proof []string
+	all := withSymptoms(now.Findings)
+	for _, fixed := range t.Fixes {
+		// Some causes, such as etcd, outlast the edit that softens them.
+		if slices.ContainsFunc(all, func(f check.Finding) bool {
+			return key(f) == key(fixed) && len(f.Fix.Edits) > 0 && f.Severity >= fixed.Severity
+		}) {
+			return proof, errors.New("the finding is still there: " + fixed.Title)
+		}
+	}
+	if n := len(t.Fixes); n > 0 {
+		proof = append(proof, phrase.Agree(n, "The finding needs", fmt.Sprintf("The %d findings need", n))+" no further edit.")
+	}
+	var remaining []string
+	for _, f := range now.Findings {
+		if f.Severity != check.Error {
+			continue
+		}
+		if t.Undoes == nil && t.isNew(f, now.Site) {
+			return proof, errors.New("a new error appeared: " + f.Title)
+		}
+		remaining = append(remaining, "Still wrong, and not caused by this change: "+f.Title+" ["+f.Check+"].")
+		if t.Undoes != nil {
+			remaining[len(remaining)-1] = "Wrong with the restored configuration: " + f.Title + " [" + f.Check + "]."
+		}
+	}
+	if t.Undoes == nil {
+		proof = append(proof, "No new error.")
+	}
+	return append(proof, remaining...), nil
+}
+
+// isNew reports whether an error is about something that worked before. A repair often uncovers
+// the next fault, and that is no reason to take the repair back.
+func (t *transaction) isNew(f check.Finding, now *model.Site) bool {
+	before := t.target.Site
+	if before.Life.Stopped || f.Complaint != "" {
+		// What clients get is judged by counting requests.
+		return false
+	}
+	known := slices.ContainsFunc(withSymptoms(t.target.Findings), func(o check.Finding) bool { return key(o) == key(f) && o.Severity == check.Error })
+	b := backendNamed(now, f.Backend)
+	if b == nil || len(f.Servers) == 0 {
+		return !known && len(before.Complaints) == 0 && (b == nil || slices.ContainsFunc(b.Servers, t.wasWell))
+	}
+	return slices.ContainsFunc(f.Servers, func(name string) bool {
+		s := b.Server(name)
+		return s != nil && t.wasWell(s) && (!known || s.Failing())
+	})
+}
+
+// wasWell reports whether a server worked before the change, or was expected to.
+func (t *transaction) wasWell(s *model.Server) bool {
+	if slices.Contains(t.dead, s.ID()) {
+		return false
+	}
+	for _, b := range t.target.Site.Backends {
+		for _, old := range b.InUse() {
+			if old.Address.Text == s.Address.Text && !works(t.target.Site, old) {
+				return false
+			}
+		}
+	}
+	return true
+}

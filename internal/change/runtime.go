@@ -1,0 +1,161 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"syscall"
+
+	"fairway/internal/change/reload"
+	"fairway/internal/check"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/host"
+	"fairway/internal/model"
+)
+
+// runtime is the servers' state in a running worker.
+type runtime struct {
+	servers []reload.ServerState
+	// saved is the same in the form of a state file.
+	saved string
+}
+
+func askRuntime(ctx context.Context, socket host.Socket) (runtime, error) {
+	ctx, cancel := context.WithTimeout(ctx, quickLook)
+	defer cancel()
+	reply, err := host.Ask(ctx, socket, "show servers state")
+	if err != nil {
+		return runtime{}, fmt.Errorf("cannot read the servers' state: %w", err)
+	}
+	servers, err := reload.ParseState(reply)
+	return runtime{servers, reply}, err
+}
+
+// readRuntime finds what a reload would forget.
+func (p *Plan) readRuntime(ctx context.Context) error {
+	if !p.Live() {
+		return nil
+	}
+	p.dead = p.stayingDown()
+	in := p.target.Instance
+	asking, cancel := context.WithTimeout(ctx, quickLook)
+	defer cancel()
+	socket, err := in.Control(asking, in.Load(in.ConfigFiles()))
+	if err != nil {
+		if len(p.Enable) > 0 && len(p.edits) == 0 {
+			return refuse("that needs a socket at level admin: " + err.Error())
+		}
+		if slices.ContainsFunc(p.target.Site.Backends, func(b *model.Backend) bool { return slices.ContainsFunc(b.Servers, withdrawnAtRunTime) }) {
+			return refuse("a reload would put servers that are in maintenance or draining back in use, and there is no admin socket to keep them out")
+		}
+		return nil
+	}
+	p.control = &socket
+	state, err := askRuntime(ctx, socket)
+	if len(p.edits) > 0 {
+		p.kept = p.carriedOver(state)
+	}
+	return err
+}
+
+func withdrawnAtRunTime(s *model.Server) bool {
+	return s.Line != nil && s.Row != nil && s.Withdrawn && !s.Disabled.Value && !s.Track.IsSet()
+}
+
+// carriedOver are the commands that give the new worker the old one's run-time settings, except
+// where the change is about just that setting.
+func (p *Plan) carriedOver(state runtime) []string {
+	before, after := written(p.target.Site), written(p.after)
+	var commands []string
+	for _, s := range state.servers {
+		old, next := before[s.ID], after[s.ID]
+		if next == nil {
+			continue
+		}
+		if slices.Contains(p.Enable, s.ID) || old != nil && old.Disabled.Value != next.Disabled.Value {
+			s.Overridden = false
+		}
+		commands = append(commands, s.Commands()...)
+	}
+	return commands
+}
+
+// stayingDown are the servers that a reload would wrongly presume UP. Those that are DOWN through the
+// very fault that is being fixed are not among them.
+func (p *Plan) stayingDown() []string {
+	before := p.target.Site
+	var dead []string
+	for id, next := range written(p.after) {
+		s := server(before, id)
+		if s == nil || s.Line == nil || s.Withdrawn || next.Disabled.Value || !next.Check.Value {
+			continue
+		}
+		sameEndpoint := s.Plan().Host == next.Plan().Host && s.Plan().Port == next.Plan().Port
+		if unreachable(s) && sameEndpoint || len(before.Hung(s)) > 0 && touched(s, next) || s.Down() && !p.repairs(s) && !touched(s, next) {
+			dead = append(dead, id)
+		}
+	}
+	return dead
+}
+
+// repairs reports whether one of the fixes is for the reason that the server is DOWN.
+func (p *Plan) repairs(s *model.Server) bool {
+	return slices.ContainsFunc(p.Fixes, func(f check.Finding) bool {
+		return f.Backend == s.Backend.Name && slices.Contains(f.Servers, s.Name) && touched(s, server(p.after, s.ID()))
+	})
+}
+
+// touched reports whether a server's settings differ between two configurations.
+func touched(old, next *model.Server) bool {
+	if old == nil || old.Line == nil || next == nil || config.Written(old.Line) != config.Written(next.Line) {
+		return true
+	}
+	return !slices.Equal(settings(old.Backend), settings(next.Backend))
+}
+
+// settings are the lines that apply to all of a backend's servers.
+func settings(b *model.Backend) []string {
+	var lines []string
+	for _, section := range append(slices.Clip(b.Inherits), b.Section) {
+		for _, line := range section.Lines {
+			if !line.Is("server") {
+				lines = append(lines, line.At().Text())
+			}
+		}
+	}
+	return lines
+}
+
+func markDown(ids []string) []string {
+	var commands []string
+	for _, id := range ids {
+		commands = append(commands, reload.Set(id, "health", "down"))
+	}
+	return commands
+}
+
+// saveStateFile refreshes the file from which the new worker takes its servers' state, if the
+// configuration has one. Left as it is, it would bring back the state of some earlier day.
+func saveStateFile(in host.Instance, cfg *config.Config, saved string) error {
+	name := cfg.Global.StateFile.Value
+	if name == "" || !slices.ContainsFunc(cfg.Proxies, func(p *config.Proxy) bool { return p.LoadState.Value == "global" }) {
+		return nil
+	}
+	if base := cfg.Global.Section.Find("server-state-base"); base != nil && !path.IsAbs(name) {
+		name = path.Join(base.Word(1), name)
+	}
+	name, _ = in.HostPath(name)
+	// Its folder is often HAProxy's own, and a link placed there must not lead root elsewhere.
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
+	if err == nil {
+		_, err = file.WriteString(saved)
+		err = errors.Join(err, file.Close())
+	}
+	if err != nil {
+		return fmt.Errorf("cannot save the servers' state: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,47 @@
+package safefile
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// ErrLocked says that another run holds the lock.
+var ErrLocked = errors.New("another fairway is changing it")
+
+// Lock takes the folders of the files, without waiting. A folder outlasts a rename within it,
+// needs no lock file, and is released by the kernel if the process dies.
+func Lock(paths ...string) (release func(), err error) {
+	var folders []string
+	for _, path := range paths {
+		folders = append(folders, filepath.Dir(path))
+	}
+	var held []*os.File
+	release = func() {
+		for _, folder := range held {
+			// A child that is being started shares the lock for a moment, so closing is not enough.
+			_ = unix.Flock(int(folder.Fd()), unix.LOCK_UN)
+			folder.Close()
+		}
+	}
+	slices.Sort(folders)
+	for _, name := range slices.Compact(folders) {
+		folder, err := os.Open(name)
+		if err == nil {
+			held = append(held, folder)
+			err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		}
+		if errors.Is(err, unix.EWOULDBLOCK) {
+			err = ErrLocked
+		}
+		if err != nil {
+			release()
+			return nil, fmt.Errorf("cannot lock %s: %w", name, err)
+		}
+	}
+	return release, nil
+}

@@ -1,0 +1,220 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/check"
+	"fairway/internal/collect"
+	"fairway/internal/doctor"
+	"fairway/internal/haproxy/config"
+	"fairway/internal/host"
+	"fairway/internal/model"
+	"fairway/internal/redact"
+)
+
+// Target is the configuration to change, with the HAProxy that runs it and their state before.
+type Target struct {
+	// Instance is not Running for a checkout, a template or a service that is down.
+	Instance host.Instance
+	Site     *model.Site
+	Findings []check.Finding
+	secrets  []string
+	// surveyed says that Site is the running instance, with its frontends tried.
+	surveyed bool
+	tallies  []tally
+}
+
+// Mask hides the target's secrets in text.
+func (t *Target) Mask(text string) string { return redact.New(t.secrets...).Text(text) }
+
+// Selection picks the configuration to change.
+type Selection struct {
+	PID   int
+	Paths []string
+	// Backend picks among several instances.
+	Backend string
+}
+
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
+func loads(in host.Instance, path string) bool {
+	return slices.ContainsFunc(in.ConfigFiles(), func(f host.File) bool {
+		return sameFile(f.HostPath, path) || f.ReplacedAt != "" && sameFile(f.ReplacedAt, path)
+	})
+}
+
+// find returns the running instance that the selection means. Without one it describes the
+// files that were named, or else the installed service.
+func (s Selection) find() (host.Instance, error) {
+	instances, err := host.Find(s.PID)
+	if err != nil && (len(s.Paths) == 0 || s.PID != 0) {
+		return host.Instance{}, err
+	}
+	if len(s.Paths) > 0 {
+		named := host.Offline(s.Paths).ConfigFiles()
+		instances = slices.DeleteFunc(instances, func(in host.Instance) bool {
+			return !slices.ContainsFunc(named, func(f host.File) bool { return loads(in, f.HostPath) })
+		})
+	}
+	if len(instances) > 1 && s.Backend != "" {
+		having := slices.DeleteFunc(slices.Clone(instances), func(in host.Instance) bool {
+			return !slices.ContainsFunc(in.Load(in.ConfigFiles()).Proxies, func(p *config.Proxy) bool { return p.IsBackend && p.Name == s.Backend })
+		})
+		if len(having) > 0 {
+			instances = having
+		}
+	}
+	switch {
+	case len(instances) == 1:
+		return instances[0], nil
+	case len(instances) > 1:
+		return host.Instance{}, severalInstances(instances)
+	case s.PID != 0:
+		return host.Instance{}, fmt.Errorf("the HAProxy with pid %d does not load %s", s.PID, strings.Join(s.Paths, " or "))
+	}
+	installed, found := host.Installed()
+	if len(s.Paths) > 0 && (!found || !loads(installed, s.Paths[0])) {
+		return host.Offline(s.Paths), nil
+	}
+	if !found {
+		return host.Instance{}, errors.New("HAProxy is neither running nor installed on this host: name the configuration with -f")
+	}
+	return installed, nil
+}
+
+func severalInstances(instances []host.Instance) error {
+	var names []string
+	for _, in := range instances {
+		names = append(names, fmt.Sprintf("%d (%s)", in.PID, strings.Join(in.ConfigPaths, " ")))
+	}
+	return errors.New("several HAProxy instances run here; choose one with --pid: " + strings.Join(names, ", "))
+}
+
+// quickLook is how long a server may take to show that it works, where its latency is not the question.
+const quickLook = 3 * time.Second
+
+// Find looks at the selected configuration. Of a running HAProxy it tries the frontends, and the
+// servers for which worth holds.
+func Find(ctx context.Context, selection Selection, worth func(*model.Server) bool, opts Options) (*Target, error) {
+	in, err := selection.find()
+	if err != nil {
+		return nil, err
+	}
+	if !in.Running() {
+		return readFiles(ctx, in, opts)
+	}
+	opts.Probe.Patience = quickLook
+	return survey(ctx, in.PID, worth, true, opts)
+}
+
+// readFiles opens no connection: the addresses in a checkout are not this machine's business.
+func readFiles(ctx context.Context, in host.Instance, opts Options) (*Target, error) {
+	var paths []string
+	for _, f := range in.ConfigFiles() {
+		paths = append(paths, f.HostPath)
+	}
+	bundle := collect.Paths(paths, strings.NewReader(""), time.Now())
+	for i := range bundle.Items {
+		// They are one configuration because the user says so, whatever they look like.
+		bundle.Items[i].Instance = "files"
+	}
+	return targetOf(doctor.Diagnose(ctx, bundle, doctor.Options{Silences: opts.Silences}), in)
+}
+
+// survey diagnoses a running instance as it is now.
+func survey(ctx context.Context, pid int, worth func(*model.Server) bool, withLogs bool, opts Options) (*Target, error) {
+	bundle, instances, err := collect.Host(ctx, collect.HostOptions{PID: pid, SkipLogs: !withLogs})
+	if err != nil {
+		return nil, err
+	}
+	opts.Probe.Samples, opts.Probe.Progress = 1, nil
+	d := doctor.Diagnose(ctx, bundle, doctor.Options{
+		Silences: opts.Silences, Probe: &opts.Probe, Instances: instances, Skip: func(s *model.Server) bool { return !worth(s) },
+	})
+	t, err := targetOf(d, instances[0])
+	if err == nil {
+		t.surveyed, t.secrets = true, append(t.secrets, t.Instance.Load(t.Instance.ConfigFiles()).Secrets()...)
+	}
+	return t, err
+}
+
+func targetOf(d *doctor.Diagnosis, in host.Instance) (*Target, error) {
+	for _, f := range in.ConfigFiles() {
+		i := slices.IndexFunc(d.World.Inputs, func(input model.Input) bool { return input.Name == f.HostPath })
+		if i < 0 || slices.Contains(d.World.Inputs[i].Kinds, "configuration") {
+			continue
+		}
+		input := d.World.Inputs[i]
+		// A folder of files may hold one that is empty, or has only comments.
+		if content, err := f.Read(); err == nil && len(d.Results) > 0 && len(d.Results[0].Site.Files) > 0 && len(content) < model.MaxWholeFile {
+			continue
+		}
+		return nil, errors.New(strings.TrimSuffix("cannot read "+input.Name+" as a configuration: "+input.Problem+": "+input.Remedy, ": "))
+	}
+	if len(d.Results) == 0 || !d.Results[0].Site.HasConfig() {
+		return nil, errors.New("no configuration was found in " + strings.Join(in.ConfigPaths, ", "))
+	}
+	return &Target{Instance: in, Site: d.Results[0].Site, Findings: d.Results[0].Findings, secrets: d.World.Secrets}, nil
+}
+
+// Diagnosed makes a target of one site of a diagnosis, finding out whether a HAProxy here runs its files.
+func Diagnosed(d *doctor.Diagnosis, result check.Result, pid int) (*Target, error) {
+	t := &Target{Site: result.Site, Findings: result.Findings, secrets: d.World.Secrets}
+	if i := slices.IndexFunc(d.Options.Instances, func(in host.Instance) bool { return in.ID == t.Site.Instance }); i >= 0 {
+		t.Instance, t.surveyed = d.Options.Instances[i], d.Options.Probe != nil
+		t.secrets = append(t.secrets, t.Instance.Load(t.Instance.ConfigFiles()).Secrets()...)
+		return t, nil
+	}
+	selection := Selection{PID: pid}
+	for _, file := range t.Site.Files {
+		selection.Paths = append(selection.Paths, file.Name)
+	}
+	var err error
+	t.Instance, err = selection.find()
+	return t, err
+}
+
+// server finds "backend/server" in a site, or returns nil.
+func server(site *model.Site, id string) *model.Server {
+	backend, name, _ := strings.Cut(id, "/")
+	if b := backendNamed(site, backend); b != nil {
+		return b.Server(name)
+	}
+	return nil
+}
+
+func backendNamed(site *model.Site, name string) *model.Backend {
+	if i := slices.IndexFunc(site.Backends, func(b *model.Backend) bool { return b.Name == name }); i >= 0 {
+		return site.Backends[i]
+	}
+	return nil
+}
+
+// written indexes the servers that the files list, by id.
+func written(site *model.Site) map[string]*model.Server {
+	servers := map[string]*model.Server{}
+	for _, b := range site.Backends {
+		for _, s := range b.Servers {
+			if s.Line != nil {
+				servers[s.ID()] = s
+			}
+		}
+	}
+	return servers
+}
+
+// works reports whether nothing is known against a server.
+func works(site *model.Site, s *model.Server) bool {
+	_, unready := model.Unready(s.Readings)
+	return !s.Withdrawn && !s.Failing() && !unready && len(site.Hung(s)) == 0
+}

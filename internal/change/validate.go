@@ -1,0 +1,82 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/collect"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/syntax"
+	"fairway/internal/host"
+	"fairway/internal/source"
+)
+
+// validate has HAProxy's own binary judge the new text, before the file is touched.
+func (p *Plan) validate(ctx context.Context) error {
+	if len(p.edits) == 0 {
+		return nil
+	}
+	site, in := p.target.Site, p.target.Instance
+	partial := func(d *syntax.Document) bool { return d.Pasted || d.Embedded }
+	if !p.Live() && (site.Templated || slices.ContainsFunc(site.Config.Documents, partial)) {
+		if len(p.after.Config.Problems) > len(site.Config.Problems) {
+			return refuse("the edit would not parse: " + p.after.Config.Problems[0].Message)
+		}
+		p.warn("haproxy -c cannot read a template, a ConfigMap or a part of a file. Validate the rendered result.")
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, collect.ProgramTimeout)
+	defer cancel()
+	edited := map[string]string{}
+	for _, f := range in.ConfigFiles() {
+		if i := slices.IndexFunc(p.edits, func(e edit) bool { return e.file.Is(f.HostPath) }); i >= 0 {
+			edited[f.HostPath] = p.edits[i].Text
+		}
+	}
+	verdict, err := in.ValidateEdited(ctx, edited)
+	switch obstacle, _ := errors.AsType[*host.Obstacle](err); {
+	case obstacle != nil && !p.route.Loads() && !p.Live():
+		p.warn("Not validated: " + obstacle.Reason + ".")
+		return nil
+	case obstacle != nil:
+		return refuse("the new configuration cannot be validated: " + obstacle.Reason)
+	case err != nil:
+		return err
+	case verdict.Valid:
+		p.passed(in.Binary + " -c accepts the new configuration.")
+		return nil
+	}
+	alerts := alertsIn(verdict.Output)
+	if !p.Live() && !p.route.Loads() && (p.Undoes != nil || !slices.ContainsFunc(alerts, p.aboutTheEdit)) {
+		// A checkout often names certificates and users that only the real host has.
+		if original, err := in.ValidateEdited(ctx, nil); err == nil && !original.Valid || p.Undoes != nil {
+			p.warn("Not validated: haproxy -c refuses it here, for a reason outside the edit: " + firstAlert(alerts, verdict))
+			return nil
+		}
+	}
+	return refuse("haproxy -c does not accept the new configuration: " + firstAlert(alerts, verdict))
+}
+
+func alertsIn(output string) []logs.Event {
+	timeline, _ := logs.Read(strings.NewReader(output), logs.Options{Name: "haproxy -c", Now: time.Now()})
+	return slices.DeleteFunc(timeline.Events, func(e logs.Event) bool { return e.Kind != logs.ConfigAlert })
+}
+
+func firstAlert(alerts []logs.Event, verdict host.Verdict) string {
+	if len(alerts) > 0 {
+		return alerts[0].Cite.Text
+	}
+	lines := strings.Split(strings.TrimSpace(verdict.Output), "\n")
+	return lines[len(lines)-1]
+}
+
+// aboutTheEdit reports whether an alert names a line that the old file does not have.
+func (p *Plan) aboutTheEdit(alert logs.Event) bool {
+	return slices.ContainsFunc(p.edits, func(e edit) bool {
+		line := source.NewFile("", e.Text).LineSpan(alert.ConfigLine).Text()
+		return e.file.Is(alert.ConfigFile) && !strings.Contains(e.File.Text, strings.TrimRight(line, "\r\n"))
+	})
+}

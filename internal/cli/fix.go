@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fairway/internal/change"
+	"fairway/internal/change/journal"
+	"fairway/internal/check"
+	"fairway/internal/doctor"
+	"fairway/internal/redact"
+	"fairway/internal/report"
+	"fairway/internal/source"
+)
+
+type fixFlags struct {
+	changeFlags
+	sources evidenceFlags
+	only    []string
+}
+
+func fixCommand(streams Streams) *cobra.Command {
+	var flags fixFlags
+	cmd := &cobra.Command{
+		Use:   "fix [PATH...]",
+		Short: "Make the edits that doctor proposes, as one transaction",
+		Long: `Make the edits that doctor proposes for errors and warnings, as one transaction:
+validate, back up, write, reload, prove, and roll back if the proof fails.
+
+It takes the same evidence as doctor. Without --apply it prints the plan and stops.
+An edit that rests on your decision, such as removing a dead server, is made only
+if --only names its check.`,
+		Example: `  sudo fairway fix
+  sudo fairway fix --only check-deadline-too-short --apply
+  fairway fix roles/lb/templates/haproxy.cfg.j2 --format patch | git apply`,
+	}
+	flags.addTo(cmd)
+	flags.sources.addTo(cmd)
+	cmd.Flags().StringSliceVar(&flags.only, "only", nil, "fix only the findings of this check (repeatable)")
+	_ = cmd.RegisterFlagCompletionFunc("only", completeChecks)
+	format := addChoice(cmd, "format", "print the plan, or just a patch for the file's repository", "text", "patch")
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		for _, id := range flags.only {
+			if _, err := findCheck(id); err != nil {
+				return err
+			}
+		}
+		flags.sources.stateDir = flags.stateDir
+		if format.value == "patch" {
+			return flags.printPatch(cmd.Context(), paths, streams)
+		}
+		return flags.fix(cmd.Context(), paths, streams)
+	}
+	return cmd
+}
+
+func (f *fixFlags) diagnose(ctx context.Context, paths []string, streams Streams) (*doctor.Diagnosis, error) {
+	d, err := f.sources.diagnose(ctx, paths, streams)
+	if err != nil {
+		return nil, err
+	}
+	r := d.Report()
+	if !d.World.Understood() {
+		return nil, nothingUnderstood(r)
+	}
+	for _, in := range r.Inputs {
+		if in.Problem != "" {
+			fmt.Fprintln(streams.Err, report.Printable(in.Unread()))
+		}
+	}
+	if !slices.ContainsFunc(d.Results, func(r check.Result) bool { return r.Site != nil && r.Site.HasConfig() }) {
+		return nil, errors.New("there is no configuration to fix among what was read")
+	}
+	return d, nil
+}
+
+// proposals has one entry for each result that has a configuration.
+func (f *fixFlags) proposals(d *doctor.Diagnosis) (results []check.Result, proposals []change.Proposal) {
+	for _, result := range d.Results {
+		if result.Site != nil && result.Site.HasConfig() {
+			results, proposals = append(results, result), append(proposals, change.ProposeFix(result.Site, result.Findings, f.only, d.Options.Silences))
+		}
+	}
+	return results, proposals
+}
+
+func (f *fixFlags) printPatch(ctx context.Context, paths []string, streams Streams) error {
+	if f.apply {
+		return errors.New("--format patch only prints: leave out --apply")
+	}
+	d, err := f.diagnose(ctx, paths, streams)
+	if err != nil {
+		return err
+	}
+	var rewrites []source.Rewrite
+	_, proposals := f.proposals(d)
+	for _, p := range proposals {
+		rewrites = append(rewrites, p.Rewrites...)
+	}
+	patch := change.Patch(rewrites, d.World.Secrets)
+	if patch == "" {
+		fmt.Fprintln(streams.Err, "Nothing to change.")
+	} else if strings.Contains(patch, redact.Mask) {
+		fmt.Fprintln(streams.Err, "A changed line holds a secret, which is masked: that part of the patch must be made by hand.")
+	}
+	_, err = io.WriteString(streams.Out, patch)
+	return err
+}
+
+func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) error {
+	unmended := false
+	err := f.start(streams).run(ctx, func(ctx context.Context, _ journal.History) (*change.Plan, []string, error) {
+		d, err := f.diagnose(ctx, paths, streams)
+		if err != nil {
+			return nil, nil, err
+		}
+		results, proposals := f.proposals(d)
+		chosen, err := onlyProposal(results, proposals)
+		if err != nil {
+			return nil, nil, err
+		}
+		target, err := change.Diagnosed(d, results[chosen], 0)
+		if err != nil {
+			return nil, nil, err
+		}
+		proposal := proposals[chosen]
+		unmended = proposal.Empty() && len(f.only) == 0 && d.Report().Count("error") > 0
+		proposal.Command = f.repeat(paths, proposal)
+		if f.options.Silences = d.Options.Silences; d.Options.Probe != nil {
+			f.options.Probe = *d.Options.Probe
+		}
+		// Given paths, no connection is opened until the operator asks for one.
+		return planFor(ctx, target, proposal, f.options, f.apply || d.Options.Probe != nil || !target.Instance.Running())
+	})
+	if err == nil && unmended {
+		return errProblem
+	}
+	return err
+}
+
+// onlyProposal picks the one configuration that needs a change, since a transaction covers one HAProxy.
+func onlyProposal(results []check.Result, proposals []change.Proposal) (int, error) {
+	chosen := 0
+	var names []string
+	for i, p := range proposals {
+		if !p.Empty() {
+			chosen, names = i, append(names, results[i].Site.Name)
+		}
+	}
+	if len(names) > 1 {
+		return 0, errors.New("several configurations need a change; choose one by its path or with --pid: " + strings.Join(names, ", "))
+	}
+	return chosen, nil
+}
+
+func (f *fixFlags) repeat(paths []string, proposal change.Proposal) string {
+	words := []string{"fix"}
+	for _, path := range paths {
+		words = append(words, absolute(path))
+	}
+	var ids []string
+	for _, fixed := range proposal.Fixes {
+		if !slices.Contains(ids, fixed.Check) {
+			ids = append(ids, fixed.Check)
+		}
+	}
+	return f.commandLine(append(words, "--only", strings.Join(ids, ","))...)
+}

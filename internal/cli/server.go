@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"fairway/internal/change"
+	"fairway/internal/change/journal"
+	"fairway/internal/model"
+)
+
+func serverCommand(streams Streams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "server",
+		Short: "Remove, disable, enable or add a server, as one transaction",
+		Example: `  sudo fairway server remove k8s-api/master-2 k8s-api/master-3 --apply
+  sudo fairway server add k8s-api/master-4 192.0.2.14:6443 --apply`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	remove := serverVerb(streams, "remove BACKEND/NAME...", "Take servers that are gone out of the configuration",
+		"remove a server that still answers, after draining it",
+		func(site *model.Site, ids []string, history journal.History) (change.Proposal, error) {
+			return change.ProposeRemove(site, ids, history)
+		})
+	disable := serverVerb(streams, "disable BACKEND/NAME...", "Keep servers listed but out of use, across reloads and restarts", "",
+		func(site *model.Site, ids []string, _ journal.History) (change.Proposal, error) {
+			return change.ProposeDisable(site, ids)
+		})
+	enable := serverVerb(streams, "enable BACKEND/NAME...", "Put disabled or draining servers back in use",
+		"enable a server that does not answer, even if no check would keep traffic from it",
+		func(site *model.Site, ids []string, _ journal.History) (change.Proposal, error) {
+			return change.ProposeEnable(site, ids)
+		})
+	add := serverVerb(streams, "add BACKEND/NAME ADDRESS:PORT", "Add a server with the same options as the others",
+		"add a server that does not answer yet",
+		func(site *model.Site, args []string, _ journal.History) (change.Proposal, error) {
+			return change.ProposeAdd(site, args[0], args[1])
+		})
+	add.Args = cobra.MatchAll(cobra.ExactArgs(2), func(cmd *cobra.Command, args []string) error {
+		if err := serverIDs(cmd, args[:1]); err != nil {
+			return err
+		}
+		return change.CheckAddress(args[1])
+	})
+	cmd.AddCommand(remove, disable, enable, add)
+	return cmd
+}
+
+func serverIDs(_ *cobra.Command, ids []string) error {
+	for _, id := range ids {
+		if _, _, err := change.SplitID(id); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type proposer func(site *model.Site, args []string, history journal.History) (change.Proposal, error)
+
+func serverVerb(streams Streams, use, short, force string, propose proposer) *cobra.Command {
+	var flags changeFlags
+	var selection change.Selection
+	cmd := &cobra.Command{
+		Use: use, Short: short, Args: cobra.MatchAll(cobra.MinimumNArgs(1), serverIDs), ValidArgsFunction: cobra.NoFileCompletions,
+		Long: short + ".\n\nWithout --apply it prints the plan and stops. With it, fairway backs up, writes, reloads\nand proves the change, and rolls back if the proof fails.",
+	}
+	flags.addTo(cmd)
+	cmd.Flags().StringArrayVarP(&selection.Paths, "file", "f", nil, "the configuration file or folder (repeatable; default: what the running HAProxy loads)")
+	cmd.Flags().IntVar(&selection.PID, "pid", 0, "the HAProxy to change, where several run")
+	if force != "" {
+		cmd.Flags().BoolVar(&flags.options.Force, "force", false, force)
+	}
+	if cmd.Name() == "remove" {
+		cmd.Flags().DurationVar(&flags.options.DrainTimeout, "drain-timeout", change.DefaultDrainTimeout, "with --force, the longest wait for a server's connections to end")
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		selection.Backend, _, _ = strings.Cut(args[0], "/")
+		// The servers of the same backends tell whether a working one is left. Those to be removed get a longer test.
+		worth := func(s *model.Server) bool {
+			near := slices.ContainsFunc(args, func(id string) bool { return strings.HasPrefix(id, s.Backend.Name+"/") })
+			return near && !s.Down() && (cmd.Name() != "remove" || !slices.Contains(args, s.ID()))
+		}
+		return flags.start(streams).run(cmd.Context(), func(ctx context.Context, history journal.History) (*change.Plan, []string, error) {
+			target, err := change.Find(ctx, selection, worth, flags.options)
+			if err != nil {
+				return nil, nil, err
+			}
+			proposal, err := propose(target.Site, args, history)
+			if err != nil {
+				return nil, nil, err
+			}
+			words := append([]string{"server", cmd.Name()}, args...)
+			for _, path := range selection.Paths {
+				words = append(words, "-f", absolute(path))
+			}
+			if len(selection.Paths) == 0 && selection.PID != 0 {
+				// A pid does not last, and the file picks the same instance.
+				words = append(words, "-f", absolute(target.Site.Files[0].Name))
+			}
+			proposal.Command = flags.commandLine(words...)
+			return planFor(ctx, target, proposal, flags.options, true)
+		})
+	}
+	return cmd
+}
