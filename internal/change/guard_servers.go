@@ -36,7 +36,7 @@ type presence struct {
 	how            string
 }
 
-func (p *Plan) knock(ctx context.Context, s *model.Server, times int) presence {
+func (p *Plan) knock(ctx context.Context, s *model.Server, times int, timeout time.Duration) presence {
 	address := s.Address.HostPort()
 	if s.Row != nil && strings.Contains(s.Row.Address, ":") {
 		// A name may resolve differently for HAProxy.
@@ -50,7 +50,7 @@ func (p *Plan) knock(ctx context.Context, s *model.Server, times int) presence {
 	results := make(chan error, times)
 	for i := range times {
 		timer := time.AfterFunc(time.Duration(i)*knockSpacing, func() {
-			conn, err := (&net.Dialer{Timeout: knockTimeout}).DialContext(ctx, "tcp", address)
+			conn, err := (&net.Dialer{Timeout: timeout}).DialContext(ctx, "tcp", address)
 			if err == nil {
 				conn.Close()
 			}
@@ -65,7 +65,7 @@ func (p *Plan) knock(ctx context.Context, s *model.Server, times int) presence {
 		}
 	}
 	how := "failed"
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() {
+	if failure, ok := errors.AsType[net.Error](err); ok && failure.Timeout() {
 		how = "timed out"
 	} else if errors.Is(err, syscall.ECONNREFUSED) {
 		how = "were refused, so its host is up but nothing listens"
@@ -73,11 +73,11 @@ func (p *Plan) knock(ctx context.Context, s *model.Server, times int) presence {
 	return presence{tried: true, how: fmt.Sprintf("%d of %d connections to %s %s", times, times, address, how)}
 }
 
-func (p *Plan) knockAll(ctx context.Context, servers []*model.Server, times int) []presence {
+func (p *Plan) knockAll(ctx context.Context, servers []*model.Server, times int, timeout time.Duration) []presence {
 	found := make([]presence, len(servers))
 	var group sync.WaitGroup
 	for i, s := range servers {
-		group.Go(func() { found[i] = p.knock(ctx, s, times) })
+		group.Go(func() { found[i] = p.knock(ctx, s, times, timeout) })
 	}
 	group.Wait()
 	return found
@@ -89,15 +89,18 @@ func (p *Plan) guardServers(ctx context.Context) error {
 		// A rollback restores what was there, good or bad. Only the dead must still be kept from traffic.
 		return p.guardArriving(ctx, arriving)
 	}
-	found := p.knockAll(ctx, leaving, knocks)
-	var answering []*model.Server
+	found := p.knockAll(ctx, leaving, knocks, knockTimeout)
+	var answering, recent []*model.Server
 	for i, s := range leaving {
 		seenUp := s.Row != nil && s.Row.State == stat.Up && s.Row.Check.Passed()
 		if found[i].answers || seenUp || p.Live() && !found[i].tried && !s.Down() {
 			answering = append(answering, s)
-		} else if p.Live() {
-			p.confirmGone(s, found[i])
+		} else if p.Live() && p.confirmGone(s, found[i]) < justDown {
+			recent = append(recent, s)
 		}
+	}
+	if n := len(recent); n > 0 {
+		p.warn(phrase.List(ids(recent)) + phrase.Agree(n, " is", " are") + " not known to have been down for long. A server that is only restarting is better disabled.")
 	}
 	if err := p.guardLastServer(leaving, answering); err != nil {
 		return err
@@ -114,24 +117,19 @@ func (p *Plan) guardServers(ctx context.Context) error {
 	return p.guardArriving(ctx, arriving)
 }
 
-func (p *Plan) confirmGone(s *model.Server, found presence) {
+func (p *Plan) confirmGone(s *model.Server, found presence) (downFor time.Duration) {
 	text := s.ID() + " is gone: " + found.how
 	if !found.tried {
 		text = s.ID() + " cannot be tried from here"
 	}
-	var downFor time.Duration
 	if f := s.Failure; f != nil && f.Down {
 		if downFor = f.For; !f.From.IsZero() {
 			downFor = max(downFor, time.Since(f.From))
 		}
-		text += "; HAProxy has it DOWN"
+		text += "; HAProxy has had it DOWN for at least " + phrase.Duration(downFor.Truncate(time.Second))
 	}
-	if downFor > 0 {
-		text += " since " + phrase.Duration(downFor.Round(time.Second)) + " ago or earlier"
-	}
-	if p.passed(text + "."); downFor < justDown {
-		p.warn(s.ID() + " is not known to have been down for long. If it is only restarting, disable it instead.")
-	}
+	p.passed(text + ".")
+	return downFor
 }
 
 // guardLastServer refuses to leave a backend without a working server. --force does not overrule it.
@@ -177,7 +175,7 @@ func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) erro
 			arriving = append(arriving, s)
 		}
 	}
-	for i, found := range p.knockAll(ctx, arriving, 1) {
+	for i, found := range p.knockAll(ctx, arriving, 1, knockTimeout) {
 		s := arriving[i]
 		copied := i < added && len(p.Fixes) > 0
 		switch canHold := s.Check.Value && p.control != nil; {
@@ -193,7 +191,7 @@ func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) erro
 		}
 	}
 	slices.Sort(p.dead)
-	if p.dead = slices.Compact(p.dead); len(p.dead) > 0 && p.control == nil && p.route.Loads() {
+	if p.dead = p.leavingSomeUp(slices.Compact(p.dead)); len(p.dead) > 0 && p.control == nil && p.route.Loads() {
 		p.warn("With no admin socket, " + phrase.List(p.dead) + " will get traffic after the reload until the first check fails.")
 	}
 	return nil

@@ -144,15 +144,13 @@ func (t *transaction) proveFindings(now *Target) ([]string, error) {
 		if t.Undoes == nil && t.isNew(f, now.Site) {
 			return proof, errors.New("a new error appeared: " + f.Title)
 		}
-		remaining = append(remaining, "Still wrong, and not caused by this change: "+f.Title+" ["+f.Check+"].")
-		if t.Undoes != nil {
-			remaining[len(remaining)-1] = "Wrong with the restored configuration: " + f.Title + " [" + f.Check + "]."
-		}
+		remaining = append(remaining, f.Title+" ["+f.Check+"].")
 	}
+	t.record.Remaining = t.maskAll(remaining)
 	if t.Undoes == nil {
 		proof = append(proof, "No new error.")
 	}
-	return append(proof, remaining...), nil
+	return proof, nil
 }
 
 // isNew reports whether an error is about something that worked before. A repair often uncovers

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"syscall"
+	"time"
 
 	"fairway/internal/change/reload"
 	"fairway/internal/check"
@@ -39,7 +40,7 @@ func (p *Plan) readRuntime(ctx context.Context) error {
 	if !p.Live() {
 		return nil
 	}
-	p.dead = p.stayingDown()
+	p.dead = p.stayingDown(ctx)
 	in := p.target.Instance
 	asking, cancel := context.WithTimeout(ctx, quickLook)
 	defer cancel()
@@ -85,26 +86,48 @@ func (p *Plan) carriedOver(state runtime) []string {
 
 // stayingDown are the servers that a reload would wrongly presume UP. Those that are DOWN through the
 // very fault that is being fixed are not among them.
-func (p *Plan) stayingDown() []string {
+func (p *Plan) stayingDown(ctx context.Context) []string {
 	before := p.target.Site
 	var dead []string
+	var doubted []*model.Server
 	for id, next := range written(p.after) {
 		s := server(before, id)
 		if s == nil || s.Line == nil || s.Withdrawn || next.Disabled.Value || !next.Check.Value {
 			continue
 		}
 		sameEndpoint := s.Plan().Host == next.Plan().Host && s.Plan().Port == next.Plan().Port
-		if unreachable(s) && sameEndpoint || len(before.Hung(s)) > 0 && touched(s, next) || s.Down() && !p.repairs(s) && !touched(s, next) {
+		switch {
+		case unreachable(s) && sameEndpoint && s.Plan().Port == s.Address.Port:
+			doubted = append(doubted, s)
+		case unreachable(s) && sameEndpoint, len(before.Hung(s)) > 0 && touched(s, next), s.Down() && !touched(s, next):
 			dead = append(dead, id)
+		}
+	}
+	// One that has just come back is still DOWN, and must not be held up further.
+	const glance = 250 * time.Millisecond
+	for i, found := range p.knockAll(ctx, doubted, 1, glance) {
+		if !found.answers {
+			dead = append(dead, doubted[i].ID())
 		}
 	}
 	return dead
 }
 
+// leavingSomeUp drops the servers of a backend that holding them all DOWN would empty, since trying
+// a doubtful server is no worse than having none.
+func (p *Plan) leavingSomeUp(dead []string) []string {
+	return slices.DeleteFunc(slices.Clone(dead), func(id string) bool {
+		b := server(p.after, id).Backend
+		return b.LastResort == nil && !slices.ContainsFunc(b.Servers, func(s *model.Server) bool {
+			return s.Line != nil && !s.Disabled.Value && !slices.Contains(dead, s.ID())
+		})
+	})
+}
+
 // repairs reports whether one of the fixes is for the reason that the server is DOWN.
 func (p *Plan) repairs(s *model.Server) bool {
 	return slices.ContainsFunc(p.Fixes, func(f check.Finding) bool {
-		return f.Backend == s.Backend.Name && slices.Contains(f.Servers, s.Name) && touched(s, server(p.after, s.ID()))
+		return s != nil && f.Backend == s.Backend.Name && slices.Contains(f.Servers, s.Name) && touched(s, server(p.after, s.ID()))
 	})
 }
 

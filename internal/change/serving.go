@@ -16,7 +16,6 @@ import (
 	"fairway/internal/host"
 	"fairway/internal/model"
 	"fairway/internal/observe"
-	"fairway/internal/phrase"
 )
 
 // proveServing shows that every address is listened on, and that each frontend answers no worse
@@ -35,7 +34,7 @@ func proveServing(ctx context.Context, before, now *Target) ([]string, error) {
 				}
 			}
 		}
-		proof = append(proof, "It listens on "+phrase.Agree(count, "its address.", fmt.Sprintf("all %d of its addresses.", count)))
+		proof = append(proof, fmt.Sprintf("It listens on every address that the files bind (%d).", count))
 	}
 	for _, is := range now.answers(ctx) {
 		text := fmt.Sprintf("%d of %d %s through frontend %s", is.good, is.tried, is.what, is.frontend)

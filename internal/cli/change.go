@@ -216,7 +216,14 @@ func (r *changeRun) report(record *journal.Record, warnings ...string) error {
 	var err error
 	switch record.Outcome {
 	case journal.Applied:
-		page.Prose("", report.Green, "Change "+record.ID+" is applied and proved.")
+		if len(record.Remaining) == 0 {
+			page.Prose("", report.Green, "Change "+record.ID+" is applied and proved.")
+			break
+		}
+		page.Prose("", report.Yellow, "Change "+record.ID+" is applied, but fairway doctor still finds:")
+		for _, line := range record.Remaining {
+			page.Hanging("  - ", "    ", report.Yellow, line)
+		}
 	case journal.Written:
 		page.Prose("", report.Green, "Change "+record.ID+" is written. No HAProxy has loaded it.")
 	case journal.RolledBack:

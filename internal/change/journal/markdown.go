@@ -27,6 +27,7 @@ func (h History) Markdown(r *Record, rollback string) string {
 	list(&out, "Checks before", r.Checks)
 	list(&out, "Warnings", r.Warnings)
 	list(&out, "Proof after", r.Proof)
+	list(&out, "Errors that remain", r.Remaining)
 	var steps, backups []string
 	for _, step := range r.Steps {
 		steps = append(steps, step.Time.Format("15:04:05.000")+" "+string(step.Name))

@@ -58,7 +58,9 @@ type Record struct {
 	Checks   []string `json:"checks,omitempty"`
 	Warnings []string `json:"warnings,omitempty"`
 	Proof    []string `json:"proof,omitempty"`
-	Diff     string   `json:"diff,omitempty"`
+	// Remaining are the errors that doctor still finds afterwards.
+	Remaining []string `json:"remaining,omitempty"`
+	Diff      string   `json:"diff,omitempty"`
 
 	Files []File `json:"files,omitempty"`
 	// Config is the first file that HAProxy loads, and PID its process, or 0 if none ran.
