@@ -65,7 +65,10 @@ func lock(r *journal.Record) (release func(), err error) {
 
 func (p *Plan) newRecord() *journal.Record {
 	r := journal.NewRecord(time.Now())
-	r.Command, r.What, r.Diff, r.PID = p.Mask(p.Command), p.Mask(p.What), p.Diff(), p.target.Instance.PID
+	r.Command, r.What, r.PID = p.Mask(p.Command), p.Mask(p.What), p.target.Instance.PID
+	if r.Repeat = r.Command; p.Repeat != nil {
+		r.Repeat = p.Repeat(r.ID)
+	}
 	r.Why, r.Checks, r.Warnings = p.maskAll(p.Why), p.maskAll(p.Checks), p.maskAll(p.Warnings)
 	r.Config, _ = filepath.Abs(p.target.Site.Files[0].Name)
 	if first, err := safefile.Open(r.Config); err == nil {
@@ -75,7 +78,7 @@ func (p *Plan) newRecord() *journal.Record {
 		r.Route = p.route.String()
 		r.Files = append(r.Files, journal.File{
 			Path: e.file.Path, Backup: e.file.BackupName(r.Time), InPlace: e.inPlace != "",
-			Before: journal.Hash(e.File.Text), After: journal.Hash(e.Text),
+			Before: journal.Hash(e.File.Text), After: journal.Hash(e.Text), Diff: e.Diff(e.file.Path, e.file.Path, p.Mask),
 		})
 	}
 	if p.Undoes != nil {

@@ -41,7 +41,9 @@ type Proposal struct {
 	What string
 	Why  []string
 	// Command is the command line that makes it.
-	Command  string
+	Command string
+	// Repeat gives the command that makes it again from its record, where Command would not.
+	Repeat   func(id string) string
 	Rewrites []source.Rewrite
 	// Fixes are the findings that must be gone afterwards.
 	Fixes []check.Finding

@@ -169,7 +169,10 @@ func (p *Plan) guardLastServer(leaving, answering []*model.Server) error {
 // guardArriving tries the servers that will start to get traffic.
 func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) error {
 	added := len(arriving)
-	before := written(p.target.Site)
+	before, listed := written(p.target.Site), map[string]bool{}
+	for _, s := range before {
+		listed[s.Address.Text] = true
+	}
 	for id, s := range written(p.after) {
 		if old := before[id]; old != nil && (old.Disabled.Value && !s.Disabled.Value || slices.Contains(p.Enable, id)) {
 			arriving = append(arriving, s)
@@ -177,7 +180,8 @@ func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) erro
 	}
 	for i, found := range p.knockAll(ctx, arriving, 1, knockTimeout) {
 		s := arriving[i]
-		copied := i < added && len(p.Fixes) > 0
+		// A renamed server, or its copy in a last resort, is nothing new.
+		copied := i < added && listed[s.Address.Text]
 		switch canHold := s.Check.Value && p.control != nil; {
 		case !found.tried || s.Disabled.Value:
 		case found.answers:

@@ -14,6 +14,7 @@ import (
 	"fairway/internal/change/journal"
 	"fairway/internal/check"
 	"fairway/internal/doctor"
+	"fairway/internal/model"
 	"fairway/internal/redact"
 	"fairway/internal/report"
 	"fairway/internal/source"
@@ -23,6 +24,7 @@ type fixFlags struct {
 	changeFlags
 	sources evidenceFlags
 	only    []string
+	repeat  string
 }
 
 func fixCommand(streams Streams) *cobra.Command {
@@ -44,6 +46,8 @@ if --only names its check.`,
 	flags.sources.addTo(cmd)
 	cmd.Flags().StringSliceVar(&flags.only, "only", nil, "fix only the findings of this check (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("only", completeChecks)
+	cmd.Flags().StringVar(&flags.repeat, "repeat", "", "make the change with this id again, after something has undone it")
+	cmd.MarkFlagsMutuallyExclusive("repeat", "only")
 	format := addChoice(cmd, "format", "print the plan, or just a patch for the file's repository", "text", "patch")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		for _, id := range flags.only {
@@ -52,6 +56,12 @@ if --only names its check.`,
 			}
 		}
 		flags.sources.stateDir = flags.stateDir
+		if flags.repeat != "" {
+			if len(paths) > 0 || format.value == "patch" {
+				return errors.New("--repeat takes its files from the change's record, and fairway history ID prints its diff")
+			}
+			return flags.start(streams).run(cmd.Context(), flags.planRepeat)
+		}
 		if format.value == "patch" {
 			return flags.printPatch(cmd.Context(), paths, streams)
 		}
@@ -131,7 +141,7 @@ func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) err
 		}
 		proposal := proposals[chosen]
 		unmended = proposal.Empty() && len(f.only) == 0 && d.Report().Count("error") > 0
-		proposal.Command = f.repeat(paths, proposal)
+		proposal.Command, proposal.Repeat = f.commandFor(paths, proposal), f.repeatLine
 		if f.options.Silences = d.Options.Silences; d.Options.Probe != nil {
 			f.options.Probe = *d.Options.Probe
 		}
@@ -159,7 +169,26 @@ func onlyProposal(results []check.Result, proposals []change.Proposal) (int, err
 	return chosen, nil
 }
 
-func (f *fixFlags) repeat(paths []string, proposal change.Proposal) string {
+func (f *fixFlags) repeatLine(id string) string { return f.commandLine("fix", "--repeat", id) }
+
+func (f *fixFlags) planRepeat(ctx context.Context, history journal.History) (*change.Plan, []string, error) {
+	record, err := history.Find(f.repeat)
+	if err != nil {
+		return nil, nil, err
+	}
+	proposal, err := change.ProposeRepeat(record)
+	if err != nil {
+		return nil, nil, err
+	}
+	proposal.Command, proposal.Repeat = f.repeatLine(record.ID), f.repeatLine
+	target, err := change.Find(ctx, change.SelectionOf(record), func(s *model.Server) bool { return !s.Down() }, f.options)
+	if err != nil {
+		return nil, nil, err
+	}
+	return planFor(ctx, target, proposal, f.options, true)
+}
+
+func (f *fixFlags) commandFor(paths []string, proposal change.Proposal) string {
 	words := []string{"fix"}
 	for _, path := range paths {
 		words = append(words, absolute(path))

@@ -35,7 +35,7 @@ func (h History) changesTo(path, name string) []observe.Change {
 	var changes []observe.Change
 	superseded := map[[2]string]bool{}
 	for _, r := range slices.Backward(h) {
-		change := observe.Change{ID: r.ID, Time: r.Time, Command: r.Command}
+		change := observe.Change{ID: r.ID, Time: r.Time, Command: r.Repeat}
 		for _, line := range r.Lines {
 			if line.File == path && !superseded[[2]string{line.Section, line.Key}] {
 				line.File = name

@@ -20,8 +20,8 @@ func (h History) Markdown(r *Record, rollback string) string {
 		fmt.Fprintf(&out, "- Loaded by: %s\n", text(r.Route))
 	}
 	out.WriteString("\n## What\n\n" + block("sh", r.Command))
-	if r.Diff != "" {
-		out.WriteString("\n" + block("diff", r.Diff))
+	for _, f := range r.Files {
+		out.WriteString("\n" + block("diff", f.Diff))
 	}
 	list(&out, "Why", r.Why)
 	list(&out, "Checks before", r.Checks)

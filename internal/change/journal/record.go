@@ -50,7 +50,8 @@ type Record struct {
 	Time    time.Time `json:"time"`
 	User    string    `json:"user"`
 	Host    string    `json:"host"`
-	// Command makes the change again.
+	// Command made the change, and Repeat makes it again.
+	Repeat  string   `json:"repeat"`
 	Command string   `json:"command"`
 	What    string   `json:"what"`
 	Why     []string `json:"why,omitempty"`
@@ -60,7 +61,6 @@ type Record struct {
 	Proof    []string `json:"proof,omitempty"`
 	// Remaining are the errors that doctor still finds afterwards.
 	Remaining []string `json:"remaining,omitempty"`
-	Diff      string   `json:"diff,omitempty"`
 
 	Files []File `json:"files,omitempty"`
 	// Config is the first file that HAProxy loads, and PID its process, or 0 if none ran.
@@ -86,6 +86,8 @@ type File struct {
 	Before  string `json:"before_sha256"`
 	After   string `json:"after_sha256"`
 	InPlace bool   `json:"in_place,omitempty"`
+	// Diff is unified, with secrets masked.
+	Diff string `json:"diff"`
 }
 
 // Step is recorded as it begins.
