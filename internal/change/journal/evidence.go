@@ -18,7 +18,10 @@ func (h History) Evidence(bundle evidence.Bundle) []evidence.Item {
 		}
 		path, err := filepath.Abs(item.Name)
 		if err == nil {
-			path, _ = filepath.EvalSymlinks(path)
+			path, err = filepath.EvalSymlinks(path)
+		}
+		if err != nil {
+			continue
 		}
 		changes := inForce.changesTo(path, item.Name)
 		if encoded, err := (observe.Record{Changes: changes}).Encode(); err == nil && len(changes) > 0 {

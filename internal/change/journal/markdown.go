@@ -39,11 +39,9 @@ func (h History) Markdown(r *Record, rollback string) string {
 	if len(backups) > 0 && r.Began(Write) {
 		out.WriteString("\n## Backup\n\n" + block("text", strings.Join(backups, "\n")))
 	}
-	if r.Took() && r.Undoes == "" && h.UndoneBy(r) == nil {
+	if r.Took() && r.Undoes == "" && h.UndoneBy(r) == nil && len(backups) > 0 {
 		out.WriteString("\n## How to roll back\n\n" + block("sh", rollback))
-		if len(backups) > 0 {
-			out.WriteString("\nBy hand: write the backup's content over the file (with `cat`, to keep its inode and mode), run `haproxy -c`, and reload.\n")
-		}
+		out.WriteString("\nBy hand: write the backup's content over the file (with `cat`, to keep its inode and mode), run `haproxy -c`, and reload.\n")
 	}
 	return out.String()
 }
@@ -68,8 +66,8 @@ func list(out *strings.Builder, heading string, items []string) {
 // text keeps names and messages from being read as Markdown or HTML.
 func text(s string) string {
 	var out strings.Builder
-	for _, r := range report.Printable(s) {
-		if strings.ContainsRune("\\`*_[]<>&|~", r) {
+	for i, r := range strings.TrimSpace(report.Printable(s)) {
+		if strings.ContainsRune("\\`*_[]<>&|~#", r) || i == 0 && (r == '-' || r == '+') {
 			out.WriteByte('\\')
 		}
 		out.WriteRune(r)

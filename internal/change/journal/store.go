@@ -79,9 +79,13 @@ func (s Store) Load() (History, error) {
 	entries, err := os.ReadDir(s.folder())
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("cannot read the journal: %w: run fairway with sudo", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot read the journal: %w", err)
 	}
 	var history History
-	problems := []error{err}
+	var problems []error
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue

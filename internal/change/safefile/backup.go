@@ -25,7 +25,7 @@ func (f File) BackupName(now time.Time) string {
 	}
 }
 
-var podKind = regexp.MustCompile(`(?m)(^|")kind"?: *"?Pod\b`)
+var podKind = regexp.MustCompile(`(?m)(^|")kind"? *: *["']?Pod\b`)
 
 func holdsManifests(folder string) bool {
 	if name := filepath.Base(folder); strings.Contains(name, "manifests") || name == "kubelet.d" {

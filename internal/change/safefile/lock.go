@@ -3,6 +3,7 @@ package safefile
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,7 +30,15 @@ func Lock(paths ...string) (release func(), err error) {
 		}
 	}
 	slices.Sort(folders)
-	for _, name := range slices.Compact(folders) {
+	var seen []fs.FileInfo
+	for _, name := range folders {
+		// A folder reached by two paths would otherwise be locked against this very run.
+		if info, err := os.Stat(name); err == nil {
+			if slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) {
+				continue
+			}
+			seen = append(seen, info)
+		}
 		folder, err := os.Open(name)
 		if err == nil {
 			held = append(held, folder)
