@@ -107,20 +107,31 @@ func (f *Finding) Rate(severity Severity, basis Basis) { f.Severity, f.Basis = s
 // QuoteFailures quotes the servers' failed checks and rates the finding by them: an error while
 // any still fails, and a warning once all have recovered.
 func (f *Finding) QuoteFailures(servers []*model.Server) {
+	f.QuoteFailuresWith(servers, func(*model.Server) []source.Cite { return nil })
+}
+
+// QuoteFailuresWith is QuoteFailures with more evidence on each server, which it keeps together.
+func (f *Finding) QuoteFailuresWith(servers []*model.Server, more func(*model.Server) []source.Cite) {
 	f.Rate(Warning, Observed)
 	shown := 0
 	for _, s := range servers {
 		if s.Failing() {
 			f.Severity = Error
 		}
-		if s.Failure == nil || len(s.Failure.Cites) == 0 || shown == 3 {
+		if shown == 3 {
 			continue
 		}
-		// One server shows every view of the failure, and the others show that they share it.
-		if shown++; shown == 1 {
-			f.Quote(s.Failure.Cites...)
-		} else {
-			f.Quote(s.Failure.Cites[0])
+		cites := more(s)
+		if s.Failure != nil && len(s.Failure.Cites) > 0 {
+			// One server shows every view of the failure, and the others show that they share it.
+			views := s.Failure.Cites
+			if shown > 0 {
+				views = views[:1]
+			}
+			cites = slices.Concat(views, cites)
+		}
+		if f.Quote(cites...); len(cites) > 0 {
+			shown++
 		}
 	}
 }

@@ -35,6 +35,9 @@ type fixtureCase struct {
 	// fixed holds the files as the fix must leave them.
 	fixed       map[string]string
 	unvalidated bool
+	noEdit      bool
+	// quotes are the places of the first finding's evidence, in order.
+	quotes string
 }
 
 var wantComment = regexp.MustCompile(`[ \t]+# want (\S+ \S+ \S+)$`)
@@ -87,6 +90,10 @@ func (c *fixtureCase) readDirectives(t *testing.T, text string) {
 		case "chomp":
 			file := &c.files[slices.IndexFunc(c.files, func(f txtar.File) bool { return f.Name == rest })]
 			file.Data = []byte(strings.TrimSuffix(string(file.Data), "\n"))
+		case "quotes":
+			c.quotes = rest
+		case "no-edit":
+			c.noEdit = true
 		case "unvalidated":
 			c.unvalidated = true
 		default:
@@ -167,6 +174,20 @@ func (c *fixtureCase) run(t *testing.T, id string, fires bool) {
 	}
 	if own[0].Title == "" || own[0].Cause == "" || own[0].Fix.Summary == "" || own[0].Subject == "" {
 		t.Errorf("the finding lacks a subject, title, cause or fix: %s", text)
+	}
+	probed := slices.ContainsFunc(c.files, func(f txtar.File) bool { return f.Name == "probes.json" })
+	if probed && strings.Contains(text, "--probe") {
+		t.Errorf("the finding advises probes that were made: %s", text)
+	}
+	var places []string
+	for _, cite := range own[0].Evidence {
+		places = append(places, cite.Place())
+	}
+	if got := strings.Join(places, ", "); c.quotes != "" && got != c.quotes {
+		t.Errorf("the finding quotes %s, want %s", got, c.quotes)
+	}
+	if c.noEdit && len(own[0].Fix.Edits) > 0 {
+		t.Errorf("the finding proposes an edit: %s", text)
 	}
 	c.checkFix(t, id, own)
 }

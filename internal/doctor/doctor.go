@@ -37,7 +37,11 @@ type Diagnosis struct {
 
 // Diagnose reads the bundle and runs every check on each HAProxy in it.
 func Diagnose(ctx context.Context, bundle evidence.Bundle, opts Options) *Diagnosis {
-	d := &Diagnosis{Options: opts, World: model.Read(bundle, model.Options{Since: opts.Since})}
+	reading := model.Options{Since: opts.Since}
+	if opts.Probe != nil {
+		reading.Endpoint = opts.Probe.Credentials.Endpoint()
+	}
+	d := &Diagnosis{Options: opts, World: model.Read(bundle, reading)}
 	if !d.World.Understood() {
 		return d
 	}

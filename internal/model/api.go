@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -20,10 +21,12 @@ const apiPort = 6443
 var (
 	// tlsPorts are where API servers listen when they are not on 6443.
 	tlsPorts = []int{443, 6444, 7443, 8443, 9443, 16443}
-	apiWords = []string{"apiserver", "kubeapi", "k8sapi", "k3sapi", "rke2api", "kubernetesapi", "openshiftapi", "ocpapi", "controlplane"}
+	// otherPorts belong to SSH, DNS, the web, databases, metrics and a cluster's other services.
+	otherPorts = []int{22, 53, 80, 1936, 2379, 2380, 3306, 5432, 6379, 8080, 8132, 8133, 8404, 9090, 9100, 9345, 10250, 10257, 10259, 22623, 22624, 50000, 50001}
+	apiWords   = []string{"apiserver", "kubeapi", "k8sapi", "k3sapi", "rke2api", "kubernetesapi", "openshiftapi", "ocpapi", "controlplane"}
 	// clusterWords suggest an API server only on a port that nothing else of a cluster uses.
 	clusterWords = []string{"kube", "k8s", "k3s", "rke2"}
-	otherWords   = []string{"ingress", "dashboard", "etcd", "konnectivity", "machineconfig", "router", "worker", "console", "registry", "rancher", "supervisor", "metrics"}
+	otherWords   = []string{"ingress", "dashboard", "etcd", "konnectivity", "machineconfig", "router", "worker", "console", "registry", "rancher", "supervisor", "metrics", "ssh"}
 )
 
 // tellAPI says how a backend is known to hold Kubernetes API servers, or returns "".
@@ -49,10 +52,14 @@ func (s *Site) tellAPI(b *Backend) string {
 	switch path := b.Health.Request.Path(); {
 	case onPort(apiPort):
 		return fmt.Sprintf("its servers listen on port %d", apiPort)
-	case has(otherWords) || onPort(80, 8080, 2379, 8132, 9345, 22623, 50000):
+	case has(otherWords) || onPort(otherPorts...):
 		return ""
 	case slices.ContainsFunc(b.Frontends, func(f *Frontend) bool { return f.Default == b && f.listensOn(apiPort) }):
 		return fmt.Sprintf("its frontend listens on port %d", apiPort)
+	case slices.ContainsFunc(b.Frontends, s.isEndpoint):
+		return "the kubeconfig points at its frontend"
+	case (path == "/readyz" || path == "/livez" || path == "/healthz") && has(apiWords) && b.checksOverTLS():
+		return "its check asks for " + path
 	case (path == "/readyz" || path == "/livez") && b.Mode.Value == "tcp" && (has(apiWords) || has(clusterWords) || b.checksOverTLS() && onPort(tlsPorts...)):
 		return "its check asks for " + path
 	case !b.Seen() && onPort(0) && (has(apiWords) || has(clusterWords)):
@@ -61,6 +68,8 @@ func (s *Site) tellAPI(b *Backend) string {
 		return "of its name and port"
 	case has(clusterWords) && onPort(tlsPorts[1:]...) && b.Mode.Value == "tcp":
 		return "of its name and port"
+	case has(apiWords) && b.Mode.Value == "tcp":
+		return "of its name"
 	case s.kubeClientsUse(b):
 		return "Kubernetes clients connect to it"
 	}
@@ -73,6 +82,28 @@ func squeeze(name string) string {
 
 func (f *Frontend) listensOn(port int) bool {
 	return slices.ContainsFunc(f.Binds, func(b config.Bind) bool { return b.Address.Port == port })
+}
+
+// isEndpoint reports whether the kubeconfig's clients come in by this frontend, and it serves nothing else.
+func (s *Site) isEndpoint(f *Frontend) bool {
+	host, port := splitAddress(s.endpoint)
+	if port == 0 || slices.ContainsFunc(f.Backends, func(b *Backend) bool { return !b.IsLastResort && b.LastResort == nil && len(f.Backends) > 1 }) {
+		return false
+	}
+	dialled, err := netip.ParseAddr(host)
+	local := host == "localhost" || dialled.IsLoopback() || s.Host != nil && slices.Contains(s.Host.Addresses, dialled)
+	return slices.ContainsFunc(f.Binds, func(b config.Bind) bool {
+		switch bound, literal := b.Address.IP(); {
+		case b.Address.Unknown || !b.Address.Covers(port):
+			return false
+		case b.Address.Host == host || b.Address.Host == "" && local:
+			return true
+		case literal && err == nil:
+			return bound == dialled
+		}
+		// Only the port is known to match, and any web server has 443.
+		return port != 443
+	})
 }
 
 func (b *Backend) checksOverTLS() bool {

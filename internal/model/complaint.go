@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -132,8 +133,8 @@ func (s *Site) recovery() (at time.Time, recovered bool) {
 			if server.Failing() {
 				return at, false
 			}
-			if server.Failure != nil && server.Failure.To.After(at) {
-				at = server.Failure.To
+			if f := cmp.Or(server.Failure, server.Former); f != nil && f.To.After(at) {
+				at = f.To
 			}
 		}
 		if o := s.Outage(b); o != nil && o.Over {

@@ -2,7 +2,6 @@ package model
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +40,8 @@ type Failure struct {
 	Reloads int
 	// Retyped says that the only evidence is not in HAProxy's own words.
 	Retyped bool
+	// EndedBy is "reload" or "restart" for a failure that lasted until one.
+	EndedBy string
 }
 
 // Fails reports whether the server's latest failure, past or present, is one of these.
@@ -50,6 +51,9 @@ func (s *Server) Fails(statuses ...stat.CheckStatus) bool {
 
 // Failing reports whether the server's check is failing now.
 func (s *Server) Failing() bool { return s.Failure != nil && !s.Failure.Over }
+
+// Recovered reports whether the server's check has failed, and no longer does.
+func (s *Server) Recovered() bool { return s.Former != nil || s.Failure != nil && s.Failure.Over }
 
 // Down reports whether HAProxy keeps the server out of use now.
 func (s *Server) Down() bool { return s.Failure != nil && s.Failure.Down }
@@ -96,8 +100,23 @@ func unresolved(e logs.Event) bool {
 
 func failed(c stat.Check) bool { return c.Failed() && c.Status != "INI" && c.Status != "UNK" }
 
-func (s *Site) failureOf(server *Server, loads []logs.Event) *Failure {
-	f := s.loggedFailure(server, loads)
+// failuresOf gives the server's latest failure, as present or as former, or neither.
+func (s *Site) failuresOf(server *Server, loads []logs.Event) (present, former *Failure) {
+	logged, beforeLoad := s.loggedFailure(server, loads)
+	if beforeLoad {
+		logged, former = nil, logged
+	}
+	if present = s.withOtherViews(logged, server); present != nil {
+		former = nil
+	}
+	// Spare slots of a server-template have no address by design.
+	if f := cmp.Or(present, former); f != nil && f.Check.Status == Unresolved && server.FromTemplate {
+		return nil, nil
+	}
+	return present, former
+}
+
+func (s *Site) withOtherViews(f *Failure, server *Server) *Failure {
 	if server.Row != nil {
 		f = withRow(f, server.Row, server.Backend.Row)
 	} else if f != nil && s.Life.Stopped {
@@ -107,15 +126,10 @@ func (s *Site) failureOf(server *Server, loads []logs.Event) *Failure {
 	if f == nil && server.Probe == nil && (server.Row == nil || server.Row.State == stat.NoCheck) {
 		f = s.failureInTraffic(server)
 	}
-	// Spare slots of a server-template have no address by design.
-	if f != nil && f.Check.Status == Unresolved && server.FromTemplate {
-		return nil
-	}
 	return f
 }
 
-func (s *Site) loggedFailure(server *Server, loads []logs.Event) *Failure {
-	var f *Failure
+func (s *Site) loggedFailure(server *Server, loads []logs.Event) (f *Failure, beforeLoad bool) {
 	var downs []logs.Event
 	var latest logs.Event
 	for _, e := range server.Events {
@@ -143,19 +157,32 @@ func (s *Site) loggedFailure(server *Server, loads []logs.Event) *Failure {
 		}
 	}
 	if f == nil {
-		return nil
+		return nil, false
 	}
 	if !s.Life.SinceLoad(latest.Stamp) {
 		// A server that still failed would have been logged again after the load.
 		if !f.Over {
-			f.Over, f.Down, f.To = true, false, s.Life.LoadedAt.Time
+			f.Over, f.Down = true, false
+			f.To, f.EndedBy = nextLoad(loads, s.Life.stops, latest.Stamp)
 		}
-		return f
+		return f, true
 	}
 	if f.Flaps = flaps(downs); f.Flaps > 0 && s.recent(latest.Stamp.Time) {
 		f.Over = false
 	}
-	return f
+	return f, false
+}
+
+// nextLoad is when HAProxy next loaded after a moment, and whether it had stopped in between.
+func nextLoad(loads []logs.Event, stops []logs.Stamp, after logs.Stamp) (at time.Time, how string) {
+	i := slices.IndexFunc(loads, func(e logs.Event) bool { return after.Before(e.Stamp) })
+	if i < 0 {
+		return at, "reload"
+	}
+	if slices.ContainsFunc(stops, func(stop logs.Stamp) bool { return after.Before(stop) && stop.Before(loads[i].Stamp) }) {
+		return loads[i].Stamp.Time, "restart"
+	}
+	return loads[i].Stamp.Time, "reload"
 }
 
 // recent reports whether a time is near the end of the evidence.
@@ -211,61 +238,6 @@ func withRow(f *Failure, row, backend *stat.Row) *Failure {
 		f.For, f.WentDown = row.InState, true
 	}
 	return f
-}
-
-func (s *Site) withProbe(f *Failure, server *Server) *Failure {
-	if server.Probe == nil {
-		return f
-	}
-	check, cite, known := server.probedCheck()
-	switch onBalancer := s.Host != nil; {
-	case !known:
-	case !failed(check):
-		if f != nil && !onBalancer && server.Row == nil && f.Flaps == 0 {
-			f.Over, f.Down = true, false
-		}
-	case !onBalancer && server.Row != nil && server.Row.Check.Passed() && strings.HasPrefix(string(check.Status), "L4"):
-		// The balancer reaches the server, and the machine that probed does not.
-	case f == nil || f.Over:
-		f = &Failure{Check: check, Cites: []source.Cite{cite}}
-	default:
-		if f.Check.Status == "" || f.Check.Status == check.Status {
-			f.Check.Status, f.Check.Code, f.Check.Info = check.Status, cmp.Or(f.Check.Code, check.Code), cmp.Or(f.Check.Info, check.Info)
-		}
-		f.Cites, f.Retyped = append(f.Cites, cite), false
-	}
-	return f
-}
-
-// probedCheck is the verdict of most of the replayed checks. For a server with no check, it is
-// whether a connection can be made at all.
-func (s *Server) probedCheck() (check stat.Check, cite source.Cite, known bool) {
-	if replays := s.Probe.Replays; len(replays) > 0 {
-		bad := slices.DeleteFunc(slices.Clone(replays), func(r observe.Replay) bool { return !failed(r.Verdict) })
-		if 2*len(bad) <= len(replays) {
-			return stat.Check{Status: stat.L4OK}, cite, true
-		}
-		last := bad[len(bad)-1]
-		if last.Attempt.Outcome == observe.NoSuchHost {
-			last.Verdict.Status = Unresolved
-		}
-		text := fmt.Sprintf("the check, replayed: %s; HAProxy would record %s (%d of %d)", Describe(last.Attempt), last.Verdict.Status, len(bad), len(replays))
-		return last.Verdict, s.ProbeCite(text), true
-	}
-	attempts := slices.Concat(s.Probe.Connects, s.Probe.Version)
-	connected := func(a observe.Attempt) bool { return a.Outcome == observe.OK || a.Stage != observe.Connecting }
-	if len(attempts) == 0 || slices.ContainsFunc(attempts, connected) {
-		return check, cite, false
-	}
-	switch last := attempts[len(attempts)-1]; last.Outcome {
-	case observe.Timeout:
-		check.Status = stat.L4Timeout
-	case observe.NoSuchHost:
-		check.Status = Unresolved
-	default:
-		check = stat.Check{Status: stat.L4Failed, Info: string(last.Outcome)}
-	}
-	return check, s.ProbeCite(Describe(attempts[len(attempts)-1])), true
 }
 
 // failureInTraffic finds a server that no check watches and that connections cannot reach.

@@ -32,7 +32,7 @@ func (s *Site) join() {
 		b.API = s.tellAPI(b)
 		for _, server := range b.Servers {
 			server.Withdrawn = s.withdrawn(server)
-			server.Failure = s.failureOf(server, loads)
+			server.Failure, server.Former = s.failuresOf(server, loads)
 		}
 	}
 	s.Complaints = s.complaints()

@@ -46,8 +46,7 @@ func (s *Site) Latency(server *Server) Latency {
 	if server.Probe != nil {
 		for _, r := range server.Probe.Replays {
 			if a := r.Attempt; r.Patient.Passed() {
-				cite := server.ProbeCite("the check, with no deadline: " + Describe(a))
-				worst = worst.Max(Latency{Connect: a.Connect + a.Handshake, Reply: a.Reply, Cites: []source.Cite{cite}})
+				worst = worst.Max(Latency{Connect: a.Connect + a.Handshake, Reply: a.Reply, Cites: []source.Cite{server.replayCite(r)}})
 			}
 		}
 	}

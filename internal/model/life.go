@@ -26,14 +26,21 @@ type Life struct {
 	Alerts []logs.Event
 	// Accepted says that haproxy -c passes the files as they are now.
 	Accepted bool
+	// Mended says that the latest attempt failed on a fault which haproxy -c no longer finds.
+	Mended bool
+
+	stops []logs.Stamp
 }
 
 func isAlert(e logs.Event) bool {
-	return e.Kind == logs.ConfigAlert || e.Kind == logs.BindFailed || e.Kind == logs.SELinuxDenied && e.Fault == logs.NameBind
+	return e.Kind == logs.ConfigAlert || e.Kind == logs.StartAlert || e.Kind == logs.BindFailed || e.Kind == logs.SELinuxDenied && e.Fault == logs.NameBind
 }
 
 func (s *Site) life() Life {
 	l := s.loggedLife()
+	for _, e := range s.Events(logs.Stopped) {
+		l.stops = append(l.stops, e.Stamp)
+	}
 	if len(s.Stats.Rows) > 0 || s.Stats.Info != nil || len(s.Stats.Procs) > 0 {
 		l.keepRunning()
 	}
@@ -54,12 +61,27 @@ func (s *Site) life() Life {
 	if s.Host.Validated != nil {
 		// The logged alerts may be about an older file.
 		l.Accepted = *s.Host.Validated
-		l.Alerts = slices.DeleteFunc(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert })
+		l.dropConfigAlerts()
 		if !l.Accepted {
-			l.Alerts = append(l.Alerts, filter(s.Validation.Events, isAlert)...)
+			l.Alerts, l.Mended = append(l.Alerts, filter(s.Validation.Events, isAlert)...), false
 		}
 	}
 	return l
+}
+
+func (l *Life) dropConfigAlerts() {
+	had := len(l.Alerts)
+	l.Alerts = slices.DeleteFunc(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert })
+	l.Mended = l.Mended || had > 0 && len(l.Alerts) == 0
+}
+
+// continuedBy reports whether an alert is a further line from the start that has just failed.
+func (l *Life) continuedBy(e logs.Event) bool {
+	if len(l.Alerts) == 0 || e.Kind != logs.StartAlert {
+		return false
+	}
+	last := l.Alerts[len(l.Alerts)-1]
+	return last.Kind == e.Kind && last.PID == e.PID && last.Cite.File == e.Cite.File && e.Cite.Line-last.Cite.Line <= 2
 }
 
 // keepRunning corrects the log: if HAProxy runs, then what failed was a reload.
@@ -79,15 +101,15 @@ func (s *Site) loggedLife() Life {
 		case e.Kind == logs.Loaded:
 			l, reloading = Life{Running: true, LoadedAt: &e.Stamp}, false
 		case e.Kind == logs.ConfigValid:
-			l.Alerts = slices.DeleteFunc(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert })
+			l.dropConfigAlerts()
 		case e.Kind == logs.Reloading:
 			reloading = true
 		case isAlert(e):
 			// A later attempt that failed elsewhere has got past the earlier faults.
-			if attemptEnded && e.Kind != logs.SELinuxDenied {
+			if attemptEnded && e.Kind != logs.SELinuxDenied && !l.continuedBy(e) {
 				l.Alerts, attemptEnded = filter(l.Alerts, func(e logs.Event) bool { return e.Kind == logs.SELinuxDenied }), false
 			}
-			l.Alerts = append(l.Alerts, e)
+			l.Alerts, l.Mended = append(l.Alerts, e), false
 		case e.Kind == logs.LoadFailed && onlyValidates(e.Command):
 			attemptEnded = true
 		case e.Kind == logs.LoadFailed && (e.Fault == logs.ReloadFailed || reloading || l.Running):

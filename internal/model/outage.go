@@ -15,6 +15,8 @@ type Outage struct {
 	// From and To may be unknown.
 	From, To time.Time
 	Over     bool
+	// BeforeLoad says that it lies before the last load, and so under unknown settings.
+	BeforeLoad bool
 	// Dropped counts the connections that were closed for it.
 	Dropped int
 }
@@ -47,7 +49,8 @@ func (s *Site) Outage(b *Backend) *Outage {
 	if len(o.Cites) == 0 {
 		return nil
 	}
-	o.Over = b.Row != nil || !s.Life.SinceLoad(latest) || s.Life.Stopped
+	o.BeforeLoad = !s.Life.SinceLoad(latest)
+	o.Over = b.Row != nil || o.BeforeLoad || s.Life.Stopped
 	for _, server := range b.InUse() {
 		back := func(e logs.Event) bool { return e.Kind == logs.ServerUp && !e.Stamp.Before(latest) }
 		if i := slices.IndexFunc(server.Events, back); i >= 0 && (o.To.IsZero() || server.Events[i].Stamp.Time.Before(o.To)) {

@@ -52,6 +52,7 @@ type Site struct {
 	Readings []Reading
 
 	backlogs []backlog
+	endpoint string
 }
 
 // ConfigFile is a file that holds some of the configuration.
@@ -110,8 +111,11 @@ type Server struct {
 	// Twin is the same server in the backend's last resort, and Original leads back. Each may be nil.
 	Twin, Original *Server
 
-	// Failure is the latest time that its check failed, or nil.
+	// Failure is the latest time that its check failed since HAProxy last loaded, or nil.
 	Failure *Failure
+	// Former is its latest failure if that lies before the last load. The settings that caused it
+	// are not known, so those in the file must not be used to explain it.
+	Former *Failure
 	// Withdrawn marks a server that an operator has disabled or is draining.
 	Withdrawn bool
 	// Readings are its own answers, asked for directly.
@@ -125,6 +129,9 @@ func (s *Site) HasConfig() bool { return len(s.Files) > 0 }
 func (s *Site) HasServerStates() bool {
 	return len(s.Stats.Rows) > 0 || s.Probes != nil || s.HasLog()
 }
+
+// Probed reports whether probes were asked for, whatever came of them.
+func (s *Site) Probed() bool { return s.Probes != nil || s.Unprobed != "" }
 
 // HasLog reports whether HAProxy's own log was seen.
 func (s *Site) HasLog() bool {

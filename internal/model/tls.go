@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/syntax"
 	"fairway/internal/source"
 )
 
@@ -29,7 +30,7 @@ func (b *Backend) PassesThrough() bool {
 func (b *Backend) TLSForChecksOnly() []source.Edit {
 	var edits []source.Edit
 	for _, s := range b.Encrypted() {
-		switch needed := s.Check.Value && !s.CheckSSL.Value; {
+		switch needed := s.Check.Value && !s.CheckSSL.Value && !s.hasStrayCheckSSL(); {
 		case b.Owns(s.SSL.At) && needed:
 			edits = append(edits, config.Replace(s.SSL.At, "check-ssl")...)
 		case b.Owns(s.SSL.At):
@@ -41,6 +42,23 @@ func (b *Backend) TLSForChecksOnly() []source.Edit {
 		}
 	}
 	return edits
+}
+
+// hasStrayCheckSSL reports whether check-ssl stands on a line of its own, above all servers or right
+// below this one. The file does not load until it is moved, and the server then has it.
+func (s *Server) hasStrayCheckSSL() bool {
+	lines := s.Backend.Section.Lines
+	stray := func(line *syntax.Line) bool { return line.Is("check-ssl") && !line.Undecided }
+	for _, line := range lines {
+		if line.Is("server") {
+			break
+		}
+		if stray(line) {
+			return true
+		}
+	}
+	i, found := slices.BinarySearchFunc(lines, s.Line.At().Start, func(line *syntax.Line, start int) int { return line.At().Start - start })
+	return found && i+1 < len(lines) && stray(lines[i+1])
 }
 
 // ServesAPI reports whether the frontend can route to API servers.

@@ -24,6 +24,8 @@ type World struct {
 type Options struct {
 	// Since leaves out log lines older than this, counted back from the bundle's time.
 	Since time.Duration
+	// Endpoint is the host:port that a kubeconfig gives for the API, or empty.
+	Endpoint string
 }
 
 // Read parses every item of the bundle, once and in order, and joins them.
@@ -41,7 +43,7 @@ func Read(bundle evidence.Bundle, opts Options) *World {
 		}
 	}
 	for _, g := range groupParts(parts) {
-		w.Sites = append(w.Sites, newSite(g, bundle.Time))
+		w.Sites = append(w.Sites, newSite(g, bundle.Time, opts.Endpoint))
 	}
 	for _, p := range parts {
 		w.Inputs = append(w.Inputs, p.input)
@@ -54,8 +56,8 @@ func (w *World) Understood() bool {
 	return slices.ContainsFunc(w.Inputs, func(in Input) bool { return len(in.Kinds) > 0 })
 }
 
-func newSite(g *group, now time.Time) *Site {
-	s := &Site{Name: g.instance, Instance: g.instance, Now: now}
+func newSite(g *group, now time.Time, endpoint string) *Site {
+	s := &Site{Name: g.instance, Instance: g.instance, Now: now, endpoint: endpoint}
 	var timelines, validations []*logs.Timeline
 	for _, p := range g.evidence {
 		s.Stats.Add(p.snapshot)

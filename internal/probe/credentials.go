@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net"
 	"net/url"
 	"os"
 	"regexp"
@@ -23,6 +24,7 @@ import (
 type Credentials struct {
 	// serverName is the name that the certificate must have.
 	serverName string
+	host       string
 	port       int
 	// roots is nil for the system's authorities.
 	roots    *x509.CertPool
@@ -102,7 +104,7 @@ func newCredentials(config *rest.Config) (*Credentials, error) {
 	if err != nil {
 		return nil, errors.New("its server has an invalid port")
 	}
-	c := &Credentials{serverName: cmp.Or(config.ServerName, server.Hostname()), port: int(port), insecure: config.Insecure}
+	c := &Credentials{serverName: cmp.Or(config.ServerName, server.Hostname()), host: server.Hostname(), port: int(port), insecure: config.Insecure}
 	if len(config.CAData) > 0 {
 		c.roots = x509.NewCertPool()
 		if !c.roots.AppendCertsFromPEM(config.CAData) {
@@ -130,6 +132,14 @@ func newCredentials(config *rest.Config) (*Credentials, error) {
 		c.withheld = "they come from a plugin, which fairway does not run"
 	}
 	return c, nil
+}
+
+// Endpoint is the host:port that the kubeconfig's clients dial, or empty without a kubeconfig.
+func (c *Credentials) Endpoint() string {
+	if c == nil {
+		return ""
+	}
+	return net.JoinHostPort(c.host, strconv.Itoa(c.port))
 }
 
 // identifies reports whether there is anything to send.

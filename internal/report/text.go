@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -98,12 +99,17 @@ func (p *Page) Evidence(cites []source.Cite) {
 		}
 	}
 	for _, c := range cites {
-		p.Add(Dim, fmt.Sprintf("  %-*s  ", width, c.Place())).Add(Plain, withoutTally(c.Text)).End()
+		p.Add(Dim, fmt.Sprintf("  %-*s  ", width, c.Place())).Add(Plain, withoutTally(withoutLevel(c.Text))).End()
 	}
 	if len(cites) > 0 {
 		p.End()
 	}
 }
+
+var levelPrefix = regexp.MustCompile(`^\[(ALERT|WARNING|NOTICE|DIAG)\] +(\d{3}/\d{6} )?\(\d+\) : `)
+
+// withoutLevel drops the level and process id that start a line of HAProxy's standard error.
+func withoutLevel(text string) string { return levelPrefix.ReplaceAllString(text, "") }
 
 // withoutTally drops the counts of servers and sessions that end each of HAProxy's state changes.
 func withoutTally(text string) string {

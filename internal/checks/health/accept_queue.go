@@ -76,10 +76,9 @@ func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
 	f.Point(source.FirstSet(b.Health.Kind.At, first.Line.At()))
-	f.QuoteFailures(servers)
 	sign, direct, _ := signOfLife(site, first, timingOut)
-	f.Quote(sign)
-	f.Title = "HAProxy " + marks(b, servers) + ": the TCP connection itself times out"
+	f.QuoteFailuresWith(servers, onlyFor(first, sign))
+	f.Title = "HAProxy " + marks(site, b, servers) + ": the TCP connection itself times out"
 	f.Cause = "The server's accept queue is full: it listens, but has stopped taking connections."
 	if !direct {
 		f.Basis = check.Inferred
@@ -109,7 +108,7 @@ func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		}
 		f.Fix.Edits = edits
 		f.Fix.Summary = phrase.Sentences(f.Fix.Summary, "To notice it before the queue fills:", summary,
-			"Redispatch failed connections, size the deadlines with --probe, and keep a last-resort backend (fairway checks "+etcdID+").")
+			"Redispatch failed connections, "+unlessProbed(site, "size the deadlines with --probe, ")+"and keep a last-resort backend (fairway checks "+etcdID+").")
 	}
 	return f, true
 }

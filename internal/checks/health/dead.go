@@ -21,28 +21,32 @@ func dead() check.Check {
 	return check.Check{
 		ID: deadID, Needs: []check.Need{check.ServerStates},
 		Explains: []string{noServerID},
-		Run:      eachBackend(unreachableServers),
+		Run:      eachBackend(orFormer(unreachableServers, true)),
 	}
 }
 
-func unreachable(s *model.Server) bool {
-	return s.Fails(stat.L4Failed, stat.L4Timeout, stat.SocketError, model.Unresolved)
+func neverConnected(c stat.Check) bool {
+	return slices.Contains([]stat.CheckStatus{stat.L4Failed, stat.L4Timeout, stat.SocketError, model.Unresolved}, c.Status)
 }
 
-func refuses(s *model.Server) bool {
-	return s.Fails(stat.L4Failed) && (s.Failure.Check.Info == "" || strings.Contains(strings.ToLower(s.Failure.Check.Info), "refused"))
+func wasRefused(c stat.Check) bool {
+	return c.Status == stat.L4Failed && (c.Info == "" || strings.Contains(strings.ToLower(c.Info), "refused"))
 }
+
+func unreachable(s *model.Server) bool { return s.Failure != nil && neverConnected(s.Failure.Check) }
+
+func refuses(s *model.Server) bool { return s.Failure != nil && wasRefused(s.Failure.Check) }
 
 // reason says in a few words how a server fails its check, or failed it if that is over.
-func reason(s *model.Server) string {
+func reason(f *model.Failure) string {
 	tense := func(now, then string) string {
-		if s.Failing() {
+		if !f.Over {
 			return now
 		}
 		return then
 	}
-	switch c := s.Failure.Check; {
-	case refuses(s):
+	switch c := f.Check; {
+	case wasRefused(c):
 		return tense("refuses", "refused") + " connections"
 	case c.Status == model.Unresolved:
 		return tense("has a name that does", "had a name that did") + " not resolve"
@@ -65,7 +69,7 @@ func reason(s *model.Server) string {
 func since(f *model.Failure) string {
 	switch {
 	case !f.From.IsZero() && f.Over && !f.To.IsZero():
-		return fmt.Sprintf(", from %s to %s", phrase.Time(f.From), phrase.Time(f.To))
+		return ", " + during(f.From, f.To)
 	case !f.From.IsZero() && f.Over:
 		return ", from " + phrase.Time(f.From)
 	case !f.From.IsZero():
@@ -78,7 +82,7 @@ func since(f *model.Failure) string {
 
 // toldElsewhere reports whether the server is a last-resort copy of one that fails too.
 func toldElsewhere(s *model.Server) bool {
-	return s.Original != nil && !s.Original.Withdrawn && s.Original.Failure != nil
+	return s.Original != nil && !s.Original.Withdrawn && (s.Original.Failure != nil || s.Failure == nil && s.Original.Former != nil)
 }
 
 // recovered ends the title of a finding whose failures are over. A stopped HAProxy cannot tell if they are.
@@ -100,15 +104,20 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 	var lines []source.Span
 	var reasons []string
 	for _, s := range servers[:min(n, 4)] {
-		lines, reasons = append(lines, s.Line.At()), append(reasons, s.Name+" "+reason(s)+since(s.Failure)+".")
+		lines, reasons = append(lines, s.Line.At()), append(reasons, s.Name+" "+reason(s.Failure)+since(s.Failure)+".")
 	}
 	if f.Point(lines...); n > len(reasons) {
 		reasons = append(reasons, fmt.Sprintf("That leaves out %d more.", n-len(reasons)))
 	}
-	f.QuoteFailures(servers)
+	f.QuoteFailuresWith(servers, func(s *model.Server) []source.Cite {
+		if missed := s.FailedConnects(); len(missed) > 0 && s.Failing() {
+			return []source.Cite{missed[0].Last().Cite}
+		}
+		return nil
+	})
 	if f.Cause = strings.Join(reasons, " "); f.Severity != check.Error {
 		f.Title = phrase.List(f.Servers) + phrase.Agree(n, " was", " were") + " unreachable" + recovered(site, servers)
-		f.Fix.Summary = "Nothing, if that was a planned restart. Otherwise read the server's own log for that time."
+		f.Fix.Summary = ifPlanned
 		return f, true
 	}
 	f.Title = phrase.List(f.Servers) + phrase.Agree(n, " is dead", " are dead")
@@ -134,7 +143,6 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 	}
 	for _, s := range servers[:min(n, 4)] {
 		if missed := s.FailedConnects(); len(missed) > 0 {
-			f.Quote(missed[0].Last().Cite)
 			f.Cause += fmt.Sprintf(" %s failed on %s.", phrase.Count(model.Connections(missed), "connection"), s.Name)
 		}
 	}

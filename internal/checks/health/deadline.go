@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fairway/internal/check"
@@ -97,15 +98,23 @@ func deadlineMissed(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
 	f.Point(source.FirstSet(limit.At, at, first.Line.At()))
-	f.QuoteFailures(servers)
-	f.Quote(worst.Cites...)
-	f.Title = "HAProxy " + marks(b, servers) + " although " + phrase.Agree(len(servers), "it works", "they work")
+	slowest := slowestFirst(site, servers)
+	f.QuoteFailuresWith(slowest, onlyFor(slowest[0], worst.Cites...))
+	if now := worst.Connect + worst.Reply; now > 0 && !nearLimit(now, limit.Value) && !first.Failing() && !hasty(first) {
+		f.Basis = check.Inferred
+		f.Title = "HAProxy " + marks(site, b, servers) + " while the " + stage + " was slower than the check's deadline"
+		f.Cause = phrase.Sentences(fmt.Sprintf("The check waits %s, and now passes in %s. A stall and a burst of load both look like that.", waits, phrase.Duration(now)), whenOver(servers))
+		f.Fix = afterSlowSpell(first)
+		return f, true
+	}
+	f.Title = "HAProxy " + marks(site, b, servers) + " although " + phrase.Agree(len(servers), "it works", "they work")
 	f.Cause = fmt.Sprintf("The %s needs %s and the check waits %s.", stage, phrase.Duration(took), waits)
 	advice := twiceTheSlowest
 	if took < limit.Value/2 || !worst.Exceeds(limits, first.Failure.Check.Status) {
-		f.Basis, advice = check.Inferred, "Wait longer; --probe would measure by how much."
-		f.Title = "HAProxy " + marks(b, servers) + " because the " + stage + " is slower than the check's deadline"
-		f.Cause = fmt.Sprintf("The %s takes longer than the check waits, which is %s. How much longer was not measured: --probe does that, and tells a slow server from a hung one.", stage, waits)
+		f.Basis, advice = check.Inferred, "Wait longer"+unlessProbed(site, "; --probe would measure by how much")+"."
+		f.Title = "HAProxy " + marks(site, b, servers) + " because the " + stage + " is slower than the check's deadline"
+		f.Cause = fmt.Sprintf("The %s takes longer than the check waits, which is %s. How much longer was not measured%s.", stage, waits,
+			unlessProbed(site, ": --probe does that, and tells a slow server from a hung one"))
 		if handshake {
 			worst.Connect = max(worst.Connect, limit.Value, patientReply/4)
 		} else {
@@ -137,14 +146,17 @@ func deadlineAtRisk(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.Rate(check.Error, check.Inferred)
 		f.Faults = check.NoServerFaults()
 		f.Title = "HAProxy will mark working API servers DOWN: the health URL is slower than the check's deadline"
+		if emptiedAlready(site, b, servers) {
+			f.Title = strings.Replace(f.Title, "will mark", "marks", 1)
+		}
 		f.Cause = fmt.Sprintf("The health URL needs %s and the check waits %s.", phrase.Duration(worst.Reply), phrase.Duration(reply))
-	case twice(worst.Reply) > reply && worst.Reply > reply/2:
-		f.Title = "The health URL takes more than half of the check's deadline"
+	case nearLimit(worst.Reply, reply):
+		f.Title = "The health URL takes two thirds or more of the check's deadline"
 		f.Cause = fmt.Sprintf("It needs %s and the check waits %s. A little more load marks working servers DOWN.", phrase.Duration(worst.Reply), phrase.Duration(reply))
-	case twice(worst.Connect) > limits.Connect.Value && worst.Connect > limits.Connect.Value/2:
+	case nearLimit(worst.Connect, limits.Connect.Value):
 		f.At = source.FirstSet(limits.Connect.At, servers[0].Line.At())
 		f.Quote(f.At.Cite())
-		f.Title = "The TLS handshake takes more than half of the check's deadline"
+		f.Title = "The TLS handshake takes two thirds or more of the check's deadline"
 		f.Cause = fmt.Sprintf("It needs %s and the check waits %s. A little more load marks working servers DOWN.", phrase.Duration(worst.Connect), phrase.Duration(limits.Connect.Value))
 	case reply <= etcdAnswer && !b.IsLastResort:
 		f.Title = "The check waits only " + phrase.Duration(reply) + " for an API server"
@@ -157,12 +169,4 @@ func deadlineAtRisk(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Quote(worst.Cites...)
 	f.Fix = longerDeadlines(servers[0], worst, twiceTheSlowest)
 	return f, true
-}
-
-func worstLatency(site *model.Site, servers []*model.Server) model.Latency {
-	var worst model.Latency
-	for _, s := range servers {
-		worst = worst.Max(site.Latency(s))
-	}
-	return worst
 }

@@ -2,10 +2,12 @@ package health
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/stat"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
 	"fairway/internal/source"
@@ -53,4 +55,38 @@ func longerDeadlines(server *model.Server, worst model.Latency, advice string) c
 	}
 	return check.Fix{Edits: edits, Summary: fmt.Sprintf("%s A server whose handlers hang is then marked DOWN in %s, not %s.",
 		advice, phrase.Duration(will.TimeToDown(reply)), phrase.Duration(server.TimeToDown(before.Reply.Value)))}
+}
+
+// afterSlowSpell is the fix once the server is quick again, and nothing says how slow it was.
+func afterSlowSpell(server *model.Server) check.Fix {
+	fix := check.Fix{Summary: "Read the server's own log for that time. If it was load, measure the health URL when it comes back, and wait twice the slowest answer."}
+	if b := server.Backend; b.API != "" && !b.IsLastResort && server.Fails(stat.L7Timeout) && (b.Timeouts.Check.IsSet() || b.DefaultsKnown()) {
+		fix.Edits = allowEtcdAnswer(b)
+	}
+	if len(fix.Edits) > 0 {
+		fix.Summary += " In any case an API server needs more than " + phrase.Duration(etcdAnswer) + " to report a slow etcd, so wait " + phrase.Duration(patientReply) + "."
+	}
+	return fix
+}
+
+// nearLimit leaves room below it for a deadline of twice the latency, which varies a little.
+func nearLimit(took, limit time.Duration) bool { return took > 0 && 3*took >= 2*limit }
+
+// slowestFirst moves the server with the worst latency to the front.
+func slowestFirst(site *model.Site, servers []*model.Server) []*model.Server {
+	slowest, longest := 0, time.Duration(0)
+	for i, s := range servers {
+		if l := site.Latency(s); l.Connect+l.Reply > longest {
+			slowest, longest = i, l.Connect+l.Reply
+		}
+	}
+	return slices.Concat(servers[slowest:slowest+1], servers[:slowest], servers[slowest+1:])
+}
+
+func worstLatency(site *model.Site, servers []*model.Server) model.Latency {
+	var worst model.Latency
+	for _, s := range servers {
+		worst = worst.Max(site.Latency(s))
+	}
+	return worst
 }

@@ -66,7 +66,7 @@ func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Point(source.FirstSet(b.Health.Request.Line.At(), b.Health.Kind.At))
 	f.Quote(evidence)
 	f.QuoteFailures(servers)
-	state, effect := "etcd is failing", "HAProxy "+marks(b, servers)
+	state, effect := "etcd is failing", "HAProxy "+marks(site, b, servers)
 	if !servers[0].Failing() {
 		state = "etcd failed"
 	}
@@ -78,7 +78,7 @@ func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	if evidence.IsZero() {
 		f.Basis = check.Inferred
 		f.Title = effect + ", most likely because " + state
-		f.Cause += " /readyz?verbose, or --probe, would name the failing component."
+		f.Cause += " /readyz?verbose" + unlessProbed(site, ", or --probe,") + " would name the failing component."
 	}
 	f.Fix = check.Fix{Summary: "Repair etcd: look at its quorum, its disk and its alarms.", Commands: etcdCommands()}
 	if b.LastResort != nil {

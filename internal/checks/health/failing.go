@@ -14,7 +14,7 @@ func failing() check.Check {
 	return check.Check{
 		ID: failingID, Needs: []check.Need{check.ServerStates},
 		Explains: []string{noServerID},
-		Run:      eachBackend(sickServers),
+		Run:      eachBackend(orFormer(sickServers, false)),
 	}
 }
 
@@ -28,7 +28,7 @@ func sickness(site *model.Site, s *model.Server) (what string, cites []source.Ci
 		return "", nil
 	}
 	// An HTTP check that passes is newer than a pasted answer.
-	trusted := s.Probe != nil || !s.PassesHTTP() && (s.Failure == nil || s.Failing())
+	trusted := s.Probe != nil || !s.PassesHTTP() && !s.Recovered()
 	if hung := site.Hung(s); len(hung) > 0 && trusted && s.Backend.API != "" {
 		return "is hung: it accepts connections and never answers", hung
 	}
@@ -36,7 +36,7 @@ func sickness(site *model.Site, s *model.Server) (what string, cites []source.Ci
 		return strings.TrimSuffix("is not ready, failing: "+phrase.List(r.Failing), ", failing: "), []source.Cite{r.Cite}
 	}
 	if s.Failure != nil && !unreachable(s) {
-		return reason(s), nil
+		return reason(s.Failure), nil
 	}
 	return "", nil
 }
@@ -57,17 +57,20 @@ func sickServers(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
 	f.Point(servers[0].Line.At())
-	f.QuoteFailures(servers)
+	f.QuoteFailuresWith(servers, func(s *model.Server) []source.Cite {
+		_, cites := sickness(site, s)
+		return cites
+	})
 	for _, s := range servers[:min(len(servers), 4)] {
-		what, cites := sickness(site, s)
-		if f.Quote(cites...); s.Failure != nil && (s.Failing() || !now) {
+		what, _ := sickness(site, s)
+		if s.Failure != nil && (s.Failing() || !now) {
 			what += since(s.Failure)
 		}
 		f.Cause = phrase.Sentences(f.Cause, s.Name+" "+what+".")
 	}
 	if !now {
 		f.Title = phrase.List(f.Servers) + " failed " + phrase.Agree(len(servers), "its check", "their checks") + recovered(site, servers)
-		f.Fix.Summary = "Nothing, if that was a planned restart. Otherwise read the server's own log for that time."
+		f.Fix.Summary = ifPlanned
 		return f, true
 	}
 	f.Severity = check.Error
@@ -81,7 +84,7 @@ func sickServers(site *model.Site, b *model.Backend) (check.Finding, bool) {
 			f.Cause += " HAProxy is right to keep clients away."
 		}
 	case servers[0].Fails(stat.L6Timeout, stat.L7Timeout):
-		f.Cause += " A hung server and a slow one look the same to HAProxy; --probe tells them apart."
+		f.Cause += " A hung server and a slow one look the same to HAProxy" + unlessProbed(site, "; --probe tells them apart") + "."
 	case len(servers) > 1 && b.All(servers):
 		f.Cause += " No server passes, so the fault may lie in the check, or in something that they share."
 		f.Quote(b.Health.Kind.At.Cite())

@@ -5,10 +5,13 @@ import (
 	"embed"
 	"fmt"
 	"slices"
+	"time"
 
 	"fairway/internal/check"
+	"fairway/internal/haproxy/logs"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
+	"fairway/internal/source"
 )
 
 //go:embed pages
@@ -81,7 +84,7 @@ func who(b *model.Backend, servers []*model.Server) string {
 }
 
 // marks is "marks cp1 DOWN", in the tense and degree that the evidence supports.
-func marks(b *model.Backend, servers []*model.Server) string {
+func marks(site *model.Site, b *model.Backend, servers []*model.Server) string {
 	switch {
 	case slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Down() || s.Failing() && s.Failure.Flaps > 0 }):
 		return "marks " + who(b, servers) + " DOWN"
@@ -90,8 +93,32 @@ func marks(b *model.Backend, servers []*model.Server) string {
 			return "nearly marked " + who(b, servers) + " DOWN"
 		}
 		return "marked " + who(b, servers) + " DOWN"
+	case emptiedAlready(site, b, servers):
+		return "marks " + who(b, servers) + " DOWN"
 	}
 	return "will mark " + who(b, servers) + " DOWN"
+}
+
+// emptiedAlready reports whether clients are turned away as from an empty backend, where HAProxy
+// itself does not say how the servers stand.
+func emptiedAlready(site *model.Site, b *model.Backend, servers []*model.Server) bool {
+	return b.API != "" && b.All(servers) && servers[0].Row == nil && !site.Life.Stopped && site.Complaint(logs.Closed) != nil
+}
+
+// unlessProbed is advice to use --probe, and empty in a run that did.
+func unlessProbed(site *model.Site, advice string) string {
+	if site.Probed() {
+		return ""
+	}
+	return advice
+}
+
+// during is "from 10:54:02 to 10:54:09", or "at 10:54:02" if both read the same.
+func during(from, to time.Time) string {
+	if phrase.Time(from) == phrase.Time(to) {
+		return "at " + phrase.Time(from)
+	}
+	return "from " + phrase.Time(from) + " to " + phrase.Time(to)
 }
 
 // whenOver tells of a fault that has ended, and is empty while any server still fails.
@@ -101,7 +128,7 @@ func whenOver(servers []*model.Server) string {
 	}
 	switch f := servers[0].Failure; {
 	case !f.From.IsZero() && !f.To.IsZero():
-		return fmt.Sprintf("This is over: it last happened from %s to %s.", phrase.Time(f.From), phrase.Time(f.To))
+		return "This is over: it last happened " + during(f.From, f.To) + "."
 	case !f.From.IsZero():
 		return "This is over: it last began at " + phrase.Time(f.From) + "."
 	}
@@ -125,4 +152,14 @@ func checked(s *model.Server) bool {
 func checksTrafficPort(s *model.Server) bool {
 	plan := s.Plan()
 	return plan.Port == s.Address.Port && plan.Host == s.Address.Host
+}
+
+// onlyFor is further evidence on one of a finding's servers.
+func onlyFor(server *model.Server, cites ...source.Cite) func(*model.Server) []source.Cite {
+	return func(s *model.Server) []source.Cite {
+		if s != server {
+			return nil
+		}
+		return cites
+	}
 }

@@ -43,7 +43,7 @@ func livenessCheck(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Rate(check.Warning, check.Observed)
 	f.Faults, f.Servers = append(check.NoServerFaults(), logs.Refused), model.Names(leaving)
 	f.Quote(cite)
-	if f.QuoteComplaint(site) || slices.ContainsFunc(leaving, func(s *model.Server) bool { return s.Failure == nil || s.Failing() }) {
+	if f.QuoteComplaint(site) || slices.ContainsFunc(leaving, func(s *model.Server) bool { return !s.Recovered() }) {
 		f.Severity = check.Error
 	}
 	name := "an API server"
@@ -73,7 +73,11 @@ func shuttingDown(site *model.Site, servers []*model.Server) (leaving []*model.S
 	if i := slices.IndexFunc(site.Readings, says); i >= 0 {
 		cite = site.Readings[i].Cite
 	} else if events := site.Events(logs.APIShutdown); len(events) > 0 {
-		cite = events[len(events)-1].Cite
+		// The two logs' clocks may differ, so HAProxy's own must agree that it was before the last load.
+		last := events[len(events)-1]
+		if site.Life.SinceLoad(last.Stamp) || !slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Former != nil }) {
+			cite = last.Cite
+		}
 	}
 	return slices.DeleteFunc(slices.Clone(servers), func(s *model.Server) bool { return !refuses(s) || s.Failure.Reloads > 0 || s.Failure.For > longGone }), cite
 }

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"fmt"
 	"slices"
 
 	"fairway/internal/check"
@@ -90,12 +89,16 @@ func outage(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	if o.Over {
 		f.Severity, f.Title = check.Warning, "Backend "+b.Name+" had no server left"
 		if !o.From.IsZero() && !o.To.IsZero() {
-			f.Title += fmt.Sprintf(" from %s to %s", phrase.Time(o.From), phrase.Time(o.To))
+			f.Title += " " + during(o.From, o.To)
 		}
 	}
 	if o.Dropped > 0 {
 		f.Title += ", with " + phrase.Count(o.Dropped, "connection") + " dropped"
 	}
-	f.Fix.Summary = `Find why the servers fail: pass the log's "is DOWN" lines or show stat, or use --probe.`
+	f.Fix.Summary = `Find why the servers fail: pass the log's "is DOWN" lines or show stat` + unlessProbed(site, ", or use --probe") + "."
+	if o.BeforeLoad {
+		f.Cause = "That was before HAProxy last loaded its configuration, which may have differed from the file."
+		f.Fix.Summary = `Nothing, if it was repaired then. Otherwise the log's "is DOWN" lines for that time say why.`
+	}
 	return f, true
 }

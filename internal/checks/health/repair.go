@@ -108,13 +108,18 @@ func addLastResort(site *model.Site, b *model.Backend) []source.Edit {
 		return nil
 	}
 	var settings, servers []string
+	// The copy gets TLS for its check in the same places as the original would.
+	overTLS := map[int][]source.Edit{}
+	for _, e := range checkOverTLS(slices.DeleteFunc(slices.Clone(b.Servers), func(s *model.Server) bool { return s.Line == nil })) {
+		overTLS[e.Span.Start] = append(overTLS[e.Span.Start], e)
+	}
 	for _, line := range b.Section.Lines {
 		switch text := line.At().Text(); {
 		case line.Undecided, !b.IsFrontend && (line.Is("tcp-request") || line.Is("http-request")):
 			// The copy must not become a way around the backend's access rules.
 			return nil
 		case line.Is("server") || line.Is("default-server") || line.Is("server-template"):
-			servers = append(servers, text)
+			servers = append(servers, edited(line.At(), overTLS[line.At().End]))
 		case line.Is("mode") || line.Is("balance") || line.Is("retries") || line.Is("option", "redispatch"),
 			line.Is("timeout") && !strings.HasPrefix(line.Word(1), "client"):
 			settings = append(settings, text)
@@ -122,13 +127,6 @@ func addLastResort(site *model.Site, b *model.Backend) []source.Edit {
 	}
 	expect, _ := safeExpect(site, b)
 	settings = append(settings, "option httpchk GET /livez?exclude=etcd", expect)
-	if slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return !s.Check.Value || !s.CheckSSL.Value }) {
-		options := "default-server check check-ssl"
-		if slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return !s.CAFile.IsSet() }) {
-			options += " verify none"
-		}
-		settings = append(settings, options)
-	}
 	header := "backend " + name
 	if from, ok := b.Section.From(); ok {
 		header += " from " + from.Span.Text()

@@ -21,7 +21,7 @@ func unauthorized() check.Check {
 	}
 }
 
-func checkTurnedAway(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+func checkTurnedAway(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	gets := func(code int) []*model.Server {
 		return b.Where(func(s *model.Server) bool {
 			return s.Fails(stat.L7Status) && s.Failure.Check.Code == code && !s.Stale()
@@ -39,7 +39,7 @@ func checkTurnedAway(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Faults = check.NoServerFaults()
 	f.Point(source.FirstSet(b.Health.Request.Line.At(), b.Health.Kind.At))
 	f.QuoteFailures(servers)
-	f.Title = fmt.Sprintf("HAProxy %s: the health URL refuses the check with %d", marks(b, servers), code)
+	f.Title = fmt.Sprintf("HAProxy %s: the health URL refuses the check with %d", marks(site, b, servers), code)
 	switch hasCredentials := servers[0].Crt.IsSet() || b.Health.Request.Header("authorization") != ""; {
 	case hasCredentials:
 		f.Cause = "The server is up, and does not accept the check's credentials: they have expired, or come from another CA."

@@ -2,7 +2,6 @@ package health
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ func verifyFails() check.Check {
 // everyAPIServerName is in the certificate of any API server.
 const everyAPIServerName = "kubernetes"
 
-func certificateRefused(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+func certificateRefused(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	servers := preferFailing(b.Where(func(s *model.Server) bool {
 		verifying := []observe.Outcome{"", observe.WrongName, observe.UnknownCA, observe.Expired}
 		return s.Line != nil && s.Fails(stat.L6Invalid) && s.Plan().Verify && s.CAFile.IsSet() && slices.Contains(verifying, replayOutcome(s))
@@ -40,25 +39,46 @@ func certificateRefused(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	wrongName := outcome == observe.WrongName || outcome == "" && !usualHost && first.Failure.Check.Info == ""
 	f := check.About(b, servers...)
 	f.Faults = check.NoServerFaults()
-	f.Title = "HAProxy " + marks(b, servers) + ": the check refuses the server's certificate"
-	if wrongName {
+	f.Title = "HAProxy " + marks(site, b, servers) + ": the check refuses the server's certificate"
+	switch {
+	case wrongName:
 		f.Point(first.VerifyHost.At, first.CheckSNI.At, first.CAFile.At)
 		f.Cause = phrase.Sentences("The certificate does not carry the name", cmp.Or(first.Plan().SNI, host), "that the check demands.")
 		f.Fix = demandKnownName(b, servers)
-	} else {
+	case outcome == observe.Expired:
 		f.Point(first.CAFile.At)
-		f.Cause = fmt.Sprintf("The certificate is not signed by a CA in %s, or has expired.", first.CAFile.Value)
-		f.Fix = stopVerifying(servers)
+		f.Cause = outOfDate(site, first)
+		f.Fix = stopVerifying(servers, "Renew it. If its dates look right, check the clocks.")
+	default:
+		f.Point(first.CAFile.At)
+		f.Cause = "The certificate is not signed by a CA in " + first.CAFile.Value + "."
+		if outcome == "" {
+			f.Cause = strings.TrimSuffix(f.Cause, ".") + ", or has expired."
+		}
+		f.Fix = stopVerifying(servers, "Put the CA that signed the server's certificate in that file, and reload. Under kubeadm it is /etc/kubernetes/pki/ca.crt on a control-plane node.")
 	}
 	f.QuoteFailures(servers)
 	if outcome == "" {
 		f.Basis = check.Inferred
-		f.Cause += " HAProxy does not say why the handshake failed; --probe does."
+		f.Cause += " HAProxy does not say why the handshake failed" + unlessProbed(site, "; --probe does") + "."
 	}
 	if f.Cause = phrase.Sentences(f.Cause, whenOver(servers)); !first.Failing() {
 		f.Fix.Edits = nil
 	}
 	return f, true
+}
+
+// outOfDate says which certificate a replay found out of date, and in which way.
+func outOfDate(site *model.Site, s *model.Server) string {
+	switch cert := s.Probe.Certificate; {
+	case cert == nil:
+		return "The certificate, or a CA that signed it, is out of date."
+	case site.Probes.Time.After(cert.NotAfter):
+		return "The certificate has expired."
+	case site.Probes.Time.Before(cert.NotBefore):
+		return "The certificate is not yet valid."
+	}
+	return "A CA that signed the certificate is out of date."
 }
 
 // refusal is why the certificate is refused, or empty if nothing tells. HAProxy has words of its
@@ -98,8 +118,8 @@ func demandKnownName(b *model.Backend, servers []*model.Server) check.Fix {
 	}
 }
 
-func stopVerifying(servers []*model.Server) check.Fix {
-	fix := check.Fix{Summary: "Put the CA that signed the server's certificate in that file, and reload. Under kubeadm it is /etc/kubernetes/pki/ca.crt on a control-plane node."}
+func stopVerifying(servers []*model.Server, remedy string) check.Fix {
+	fix := check.Fix{Summary: remedy}
 	// Where HAProxy also encrypts the traffic, or the check holds a token, verification guards secrets.
 	if slices.ContainsFunc(servers, func(s *model.Server) bool { return s.SSL.Value || s.Proxy.Health.Request.Header("authorization") != "" }) {
 		return fix

@@ -19,7 +19,7 @@ func wrongPort() check.Check {
 	}
 }
 
-func checkGoesElsewhere(_ *model.Site, b *model.Backend) (check.Finding, bool) {
+func checkGoesElsewhere(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	elsewhere := b.Where(func(s *model.Server) bool {
 		return checked(s) && s.Failing() && unreachable(s) && s.Address.Port > 0 && s.Plan().Port != s.Address.Port
 	})
@@ -40,13 +40,13 @@ func checkGoesElsewhere(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	}
 	f.Point(at)
 	f.QuoteFailures(servers)
-	f.Title = fmt.Sprintf("HAProxy %s: the check goes to port %d, where nothing answers", marks(b, servers), first.Plan().Port)
+	f.Title = fmt.Sprintf("HAProxy %s: the check goes to port %d, where nothing answers", marks(site, b, servers), first.Plan().Port)
 	f.Cause = fmt.Sprintf("Traffic goes to port %d.", first.Address.Port)
 	if first.Reachable() {
 		f.Cause += " That port takes connections, so the check is wrong and the server is not."
 	} else {
 		f.Basis = check.Inferred
-		f.Cause += " Whether that port answers was not tried: --probe does that."
+		f.Cause += " Whether that port answers was not tried" + unlessProbed(site, ": --probe does that") + "."
 	}
 	f.Fix = check.Fix{Summary: "Check the port that carries the traffic.", Edits: dropCheckPort(b, servers)}
 	if b.API != "" && b.Health.Kind.Value == config.HTTPCheck && !first.Plan().TLS {

@@ -42,7 +42,7 @@ func refusedRequest(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.QuoteFailures(servers)
 	}
 	f.Severity = check.Error
-	f.Title = "HAProxy " + marks(b, servers) + ": a healthy API server cannot pass this check"
+	f.Title = "HAProxy " + marks(site, b, servers) + ": a healthy API server cannot pass this check"
 	f.Cause = strings.ToUpper(why[:1]) + why[1:]
 	f.Fix = check.Fix{Summary: "Send a request that any caller may make, and expect 200.", Edits: edits}
 	if b.Health.NoRequest {

@@ -69,7 +69,7 @@ func failedBinds(site *model.Site, fault logs.Fault, finish func(f check.Finding
 		}
 		host, port := splitLogged(alert.Address)
 		l, known := listenerAt(site, host, port)
-		if port == 0 || !known && len(listeners(site)) > 0 && len(site.Config.Gaps) == 0 && !site.Config.Fragment() {
+		if port == 0 || !known && len(listeners(site)) > 0 && len(site.Config.Gaps) == 0 && !site.Fragment {
 			continue
 		}
 		f := bindFinding(l, alert.Proxy)

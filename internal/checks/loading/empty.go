@@ -16,7 +16,7 @@ func empty() check.Check {
 func listensNowhere(site *model.Site) []check.Finding {
 	cfg := site.Config
 	listens := slices.ContainsFunc(cfg.Proxies, func(p *config.Proxy) bool { return len(p.Binds) > 0 && !p.Disabled.Value })
-	partial := cfg.Templated() || slices.ContainsFunc(cfg.Documents, func(d *syntax.Document) bool { return d.Pasted })
+	partial := site.Templated || slices.ContainsFunc(cfg.Documents, func(d *syntax.Document) bool { return d.Pasted })
 	if !site.HasConfig() || listens || partial || len(cfg.Sections) > 0 && cfg.Global.Section == nil {
 		return nil
 	}

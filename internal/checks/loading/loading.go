@@ -70,7 +70,7 @@ func (r refusal) rate(site *model.Site, f check.Finding) []check.Finding {
 		f.Cause = phrase.Sentences(f.Cause, "HAProxy is running, so it has not loaded the file as it is here, or is an older release. The next reload or restart may fail.")
 	case len(life.Alerts) > 0 && !slices.ContainsFunc(life.Alerts, func(e logs.Event) bool { return e.Kind == logs.ConfigAlert }):
 		f.Rate(check.Warning, check.Inferred)
-		f.Cause = phrase.Sentences(f.Cause, "HAProxy got as far as binding, so it did not read the file as it is here, or is an older release.")
+		f.Cause = phrase.Sentences(f.Cause, "HAProxy got past reading its configuration, so it did not read the file as it is here, or is an older release.")
 	case !site.Version.Known() && !life.Stopped && oldestInUse().Before(r.since):
 		f.Rate(check.Warning, check.Risk)
 		f.Cause = phrase.Sentences(f.Cause, "The evidence does not show which release this is (haproxy -v).")

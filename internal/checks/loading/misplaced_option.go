@@ -39,6 +39,7 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 	var words []string
 	var previous *syntax.Line
 	var servers []*syntax.Line
+	var forAll []*syntax.Line
 	for _, line := range section.Lines {
 		if !slices.Contains(serverOnlyWords, line.Word(0)) || line.Undecided {
 			if previous = line; line.Is("server") {
@@ -49,11 +50,16 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 		if lines = append(lines, line.At()); !slices.Contains(words, line.Word(0)) {
 			words = append(words, line.Word(0))
 		}
-		f.Fix.Edits = append(f.Fix.Edits, rehome(site, section, line, previous, servers)...)
+		if previous != nil && !meantForAll(section, line, servers) && (previous.Is("server") || previous.Is("default-server") || continuesBind(previous, line)) {
+			f.Fix.Edits = slices.Concat(f.Fix.Edits, config.AppendWords(previous, optionsOf(site, section, line)), config.DeleteLine(line.At()))
+		} else if section.Kind != "frontend" {
+			forAll = append(forAll, line)
+		}
 	}
 	if len(lines) == 0 {
 		return nil
 	}
+	f.Fix.Edits = append(f.Fix.Edits, toDefaultServer(site, section, forAll, servers)...)
 	n := len(words)
 	f.Point(lines...)
 	f.Title = "HAProxy refuses the file: " + phrase.List(words) + phrase.Agree(n, " stands on a line of its own", " stand on lines of their own")
@@ -70,22 +76,35 @@ func optionsOnOwnLines(site *model.Site, section *config.Section) []check.Findin
 	return refusal{lines: lines}.rate(site, f)
 }
 
-// rehome moves a line of options to where they were meant to go.
-func rehome(site *model.Site, section *config.Section, line, previous *syntax.Line, servers []*syntax.Line) []source.Edit {
-	options := line.At().Text()
+// optionsOf is a stray line's options, with what they need in order to load.
+func optionsOf(site *model.Site, section *config.Section, line *syntax.Line) string {
 	if line.Is("check-ssl") && !settlesVerification(site, section) {
-		options += " verify none"
+		return line.At().Text() + " verify none"
 	}
-	switch {
-	case previous != nil && !meantForAll(section, line, servers) && (previous.Is("server") || previous.Is("default-server") || continuesBind(previous, line)):
-		return append(config.AppendWords(previous, options), config.DeleteLine(line.At())...)
-	case section.Kind == "frontend":
+	return line.At().Text()
+}
+
+// toDefaultServer gathers stray lines on one default-server line, which governs only the servers below it.
+func toDefaultServer(site *model.Site, section *config.Section, strays, servers []*syntax.Line) []source.Edit {
+	if len(strays) == 0 {
 		return nil
-	case len(servers) == 0:
-		return config.Replace(line.At(), "default-server "+options)
 	}
-	// default-server governs only the servers below it.
-	return append(config.InsertBefore(servers[0], "default-server "+options), config.DeleteLine(line.At())...)
+	aboveServers := func(line *syntax.Line) bool { return len(servers) == 0 || line.Span.Start < servers[0].Span.Start }
+	var options []string
+	var deletions []source.Edit
+	for _, line := range strays {
+		options, deletions = append(options, optionsOf(site, section, line)), append(deletions, config.DeleteLine(line.At())...)
+	}
+	words := strings.Join(slices.Compact(options), " ")
+	for _, line := range slices.Backward(section.Lines) {
+		if line.Is("default-server") && !line.Undecided && aboveServers(line) {
+			return append(config.AppendWords(line, words), deletions...)
+		}
+	}
+	if aboveServers(strays[0]) {
+		return append(config.Replace(strays[0].At(), "default-server "+words), deletions[1:]...)
+	}
+	return append(config.InsertBefore(servers[0], "default-server "+words), deletions...)
 }
 
 // continuesBind reports whether the line is the wrapped end of a bind line's TLS options.

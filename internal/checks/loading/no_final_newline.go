@@ -22,7 +22,7 @@ func unterminatedFiles(site *model.Site) []check.Finding {
 		}
 		last := doc.Lines[len(doc.Lines)-1].Span
 		r := refusal{since: config.Version{Major: 2, Minor: 3}, lines: []source.Span{last}}
-		if site.Config.Fragment() && len(r.alerts(site)) == 0 {
+		if site.Fragment && len(r.alerts(site)) == 0 {
 			continue
 		}
 		f := check.Finding{Subject: "file " + doc.Span.File.Name}

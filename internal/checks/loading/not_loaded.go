@@ -40,7 +40,20 @@ func runsSomethingElse(site *model.Site) []check.Finding {
 		f.Rate(check.Error, check.Observed)
 		f.Quote(cite)
 		f.Title = "The last reload failed, so HAProxy still runs the old configuration"
-		f.Cause = "The old worker goes on serving and the process looks healthy, but a restart with the same file would fail."
+		f.Cause = "The old worker goes on serving and the process looks healthy"
+		switch life := site.Life; {
+		case len(life.Alerts) > 0:
+			f.Cause += ", but a restart with the same file would fail."
+		case life.Mended || life.Accepted:
+			f.Cause += ". The file is valid now, as haproxy -c shows, and needs a reload."
+			f.Fix = check.Fix{Summary: "Reload.", Commands: []string{"systemctl reload haproxy"}}
+			if !life.Mended {
+				f.Cause += " Why the last one failed was not seen, and haproxy -c does not try to bind."
+				f.Fix = check.Fix{Summary: "Rule out a failed bind in the log, and reload.", Commands: []string{"journalctl -u haproxy -n 30", "systemctl reload haproxy"}}
+			}
+		default:
+			f.Cause += ", but a restart with the same file may fail."
+		}
 		found = append(found, f)
 	}
 	for _, b := range site.Backends {

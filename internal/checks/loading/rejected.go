@@ -1,9 +1,11 @@
 package loading
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"fairway/internal/check"
 	"fairway/internal/haproxy/logs"
@@ -22,17 +24,21 @@ var alertPlace = regexp.MustCompile(`^(parsing )?\[[^\]]*:\d+\] ?: `)
 // otherAlerts passes on whatever HAProxy complained of that no other check has accounted for.
 func otherAlerts(site *model.Site) []check.Finding {
 	var found []check.Finding
+	var told []logs.Event
 	for _, alert := range site.Life.Alerts {
-		reason := alertPlace.ReplaceAllString(alert.Detail, "")
-		repeated := slices.ContainsFunc(found, func(f check.Finding) bool {
-			return strings.HasSuffix(f.Title, reason) || strings.HasPrefix(reason, "Failed to initialize server")
-		})
-		if alert.Kind == logs.SELinuxDenied || repeated || len(found) == maxProblems {
+		reason := reasonOf(alert)
+		if i := slices.IndexFunc(told, func(earlier logs.Event) bool { return followsFrom(site, alert, earlier) }); i >= 0 {
+			if !slices.ContainsFunc(found[i].Evidence, func(c source.Cite) bool { return strings.Contains(c.Text, reason) }) {
+				found[i].Quote(alert.Cite)
+			}
+			continue
+		}
+		if alert.Kind == logs.SELinuxDenied || len(found) == maxProblems {
 			continue
 		}
 		f := check.Finding{Subject: "process haproxy", Echo: alert.Cite, Faults: noListenerFaults()}
 		f.Rate(check.Error, check.Observed)
-		f.Title = "HAProxy refuses to load: " + reason
+		f.Title = "HAProxy refuses to load: " + gist(reason)
 		f.Cause = "These are HAProxy's own words."
 		f.Fix = check.Fix{Summary: "Correct what it names, and test the file before loading it.", Commands: []string{validateCommand(site)}}
 		if at := site.Locate(alert); site.Host != nil && alert.Kind == logs.ConfigAlert || stillThere(at, alert) {
@@ -48,10 +54,67 @@ func otherAlerts(site *model.Site) []check.Finding {
 			f.Cause = "HAProxy looks up every server's name when it loads, and one that fails stops it."
 			f.Fix.Summary = "Correct the name or its DNS record. With init-addr last,libc,none on the server, HAProxy starts without it."
 		}
+		if alert.Kind == logs.StartAlert {
+			explainStart(&f, reason)
+		}
 		f.Quote(alert.Cite)
-		found = append(found, f)
+		found, told = append(found, f), append(told, alert)
 	}
 	return found
+}
+
+func explainStart(f *check.Finding, reason string) {
+	// Other findings quote this line only as the moment at which HAProxy stopped.
+	f.Echo = source.Cite{}
+	f.Title = "HAProxy cannot start: " + gist(reason)
+	f.Cause = "It read the configuration and then gave up, so haproxy -c does not show this."
+	f.Fix = check.Fix{Summary: "Correct what it names, and load it again."}
+	switch {
+	case strings.Contains(reason, "fdtab"):
+		f.Cause += " It sizes that table by maxconn or, without one, by the limit on open files."
+		f.Fix.Summary = "Set a maxconn in the global section that fits in memory, or lower the limit on open files (ulimit-n, LimitNOFILE)."
+	case strings.Contains(reason, "FD limit"):
+		f.Fix.Summary = "Raise the limit on open files (LimitNOFILE, or the container's nofile), or lower maxconn."
+	}
+}
+
+func reasonOf(alert logs.Event) string { return alertPlace.ReplaceAllString(alert.Detail, "") }
+
+var missingACL = regexp.MustCompile(`no such ACL : '([^']+)'`)
+
+// followsFrom reports whether an alert repeats an earlier one, or comes only of it.
+func followsFrom(site *model.Site, alert, earlier logs.Event) bool {
+	reason := reasonOf(alert)
+	if m := missingACL.FindStringSubmatch(reason); m != nil {
+		if at := site.Locate(earlier); strings.Contains(earlier.Detail, "ACL '"+m[1]+"'") || !at.IsZero() && syntax.Parse(at).Lines[0].Is("acl", m[1]) {
+			return true
+		}
+	}
+	return reason == reasonOf(earlier) || strings.HasPrefix(reason, "Failed to initialize server") ||
+		alert.Kind == logs.StartAlert && earlier.Kind == logs.StartAlert
+}
+
+// maxGist is how much of an alert a title takes. The evidence has all of it.
+const maxGist = 72
+
+// gist shortens an alert, in which HAProxy nests its reasons from the outermost to the real one.
+func gist(reason string) string {
+	for _, end := range []string{"; ", ". "} {
+		reason, _, _ = strings.Cut(reason, end)
+	}
+	for len(reason) > maxGist {
+		_, inner, nested := strings.Cut(reason, " : ")
+		// A quoted name, or the system's own "No such file or directory", says too little alone.
+		if !nested || inner == "" || !unicode.IsLower(rune(inner[0])) && !strings.Contains(inner, " : ") {
+			break
+		}
+		reason = inner
+	}
+	if len(reason) > maxGist {
+		cut := cmp.Or(max(strings.LastIndexByte(reason[:maxGist], ' '), 0), maxGist)
+		return strings.ToValidUTF8(strings.TrimRight(reason[:cut], " :,"), "") + "..."
+	}
+	return strings.TrimRight(reason, ".!")
 }
 
 // stillThere reports whether the line has a word that the alert repeats.

@@ -1,54 +1,109 @@
 package loading
 
 import (
+	"slices"
+	"strings"
+
 	"fairway/internal/check"
 	"fairway/internal/model"
+	"fairway/internal/phrase"
 	"fairway/internal/source"
 )
 
 // maxProblems keeps the report on a file that is wrong throughout readable.
 const maxProblems = 10
 
+// mistake is one line that HAProxy cannot take.
+type mistake struct {
+	// kind is what like mistakes share.
+	kind, why string
+	at        source.Span
+	fix       check.Fix
+	// words are what HAProxy says of it when it names no line.
+	words []string
+}
+
 func syntaxError() check.Check {
 	return check.Check{
 		ID: "config-syntax", Needs: []check.Need{check.Config}, Explains: loadSymptoms(),
 		Run: func(site *model.Site) []check.Finding {
 			var found []check.Finding
-			problems := site.Config.Problems
-			for _, p := range problems[:min(len(problems), maxProblems)] {
-				fix := check.Fix{Summary: "Correct the line.", Edits: p.Repair}
-				found = append(found, refusedLine(site, p.At, p.Message, fix, nil)...)
-			}
-			for _, f := range site.Frontends {
-				found = append(found, misfits(site, f)...)
-			}
-			for _, b := range site.Backends {
-				for _, s := range b.Servers {
-					if s.Line != nil && s.Check.Value && !s.Opaque && !s.Address.Unknown && s.Address.Path == "" && s.Plan().Port == 0 && !b.Health.Scripted && !s.FromTemplate && !s.Resolvers.IsSet() {
-						fix := check.Fix{Summary: "Add the port to the address."}
-						found = append(found, refusedLine(site, s.Line.At(), "server "+s.Name+" is checked, and has no port to check", fix, []string{s.Name, "port"})...)
-						break
-					}
-				}
+			groups := byKindAndFile(mistakes(site))
+			for _, like := range groups[:min(len(groups), maxProblems)] {
+				found = append(found, refusedLines(site, like)...)
 			}
 			return found
 		},
 	}
 }
 
-func refusedLine(site *model.Site, at source.Span, why string, fix check.Fix, words []string) []check.Finding {
-	f := check.Finding{Subject: "file " + at.File.Name, Fix: fix}
-	f.Point(at)
-	f.Title = "HAProxy refuses the file: " + why
+func mistakes(site *model.Site) []mistake {
+	var all []mistake
+	for _, p := range site.Config.Problems {
+		m := mistake{kind: p.Message, why: p.Message, at: p.At, fix: check.Fix{Summary: "Correct the line.", Edits: p.Repair}}
+		// A message about a value starts with that value.
+		if _, kind, about := strings.Cut(p.Message, " is "); about {
+			m.kind = kind
+		}
+		all = append(all, m)
+	}
+	for _, f := range site.Frontends {
+		all = append(all, misfits(f)...)
+	}
+	for _, b := range site.Backends {
+		for _, s := range b.Servers {
+			if s.Line != nil && s.Check.Value && !s.Opaque && !s.Address.Unknown && s.Address.Path == "" && s.Plan().Port == 0 && !b.Health.Scripted && !s.FromTemplate && !s.Resolvers.IsSet() {
+				all = append(all, mistake{
+					kind: "no port", why: "server " + s.Name + " is checked, and has no port to check", at: s.Line.At(),
+					fix: check.Fix{Summary: "Add the port to the address."}, words: []string{s.Name, "port"},
+				})
+			}
+		}
+	}
+	return all
+}
+
+func byKindAndFile(all []mistake) [][]mistake {
+	type likeness struct {
+		file         *source.File
+		kind, remedy string
+	}
+	var groups [][]mistake
+	places := map[likeness]int{}
+	for _, m := range all {
+		key := likeness{m.at.File, m.kind, m.fix.Summary}
+		if _, seen := places[key]; !seen {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], m)
+	}
+	return groups
+}
+
+func refusedLines(site *model.Site, like []mistake) []check.Finding {
+	first := like[0]
+	f := check.Finding{Subject: "file " + first.at.File.Name, Fix: check.Fix{Summary: first.fix.Summary}}
+	var lines []source.Span
+	for _, m := range like {
+		lines, f.Fix.Edits = append(lines, m.at), append(f.Fix.Edits, m.fix.Edits...)
+	}
+	lines = slices.CompactFunc(lines, func(a, b source.Span) bool { return a.FullLine() == b.FullLine() })
+	// The rest of the room is for HAProxy's own alerts.
+	f.Point(lines[:min(len(lines), maxProblems)]...)
+	f.Title = "HAProxy refuses the file: " + first.why
 	f.Cause = "One line that it cannot take stops it from loading any."
-	return refusal{lines: []source.Span{at}, words: words}.rate(site, f)
+	if more := len(lines) - 1; more > 0 {
+		f.Title += " (and " + phrase.Count(more, "more line") + " like it)"
+		f.Fix.Summary += " Do the same for the " + phrase.Agree(more, "other.", "others.")
+	}
+	return refusal{lines: lines, words: first.words}.rate(site, f)
 }
 
 // misfits finds what a frontend cannot hold, or cannot be joined to.
-func misfits(site *model.Site, f *model.Frontend) []check.Finding {
+func misfits(f *model.Frontend) []mistake {
 	if line := f.Section.Find("server"); line != nil && !f.IsBackend {
 		fix := check.Fix{Summary: "Move the servers to a backend section, or make this a listen section."}
-		return refusedLine(site, line.At(), "a frontend cannot hold a server line", fix, nil)
+		return []mistake{{kind: "server in frontend", why: "a frontend cannot hold a server line", at: line.At(), fix: fix}}
 	}
 	if f.Mode.Value != "http" || f.Mode.Unknown {
 		return nil
@@ -62,7 +117,7 @@ func misfits(site *model.Site, f *model.Frontend) []check.Finding {
 			fix = check.Fix{Summary: "Put the frontend in mode tcp too.", Edits: f.ToTCPMode()}
 		}
 		why := "frontend " + f.Name + " is in mode http and its backend " + b.Name + " in mode tcp"
-		return refusedLine(site, f.Mode.At, why, fix, []string{"incompatible", "'" + b.Name + "'"})
+		return []mistake{{kind: "modes", why: why, at: f.Mode.At, fix: fix, words: []string{"incompatible", "'" + b.Name + "'"}}}
 	}
 	return nil
 }

@@ -33,11 +33,11 @@ func undefinedNames(site *model.Site) []check.Finding {
 		h := p.Section.Header
 		return h != nil && len(h.Words) > 1 && h.Words[1].Unknown
 	})
-	if cfg.Templated() || unnamed {
+	if site.Templated || unnamed {
 		return nil
 	}
 	defined, refs := namesOf(cfg)
-	partial := cfg.Fragment() || slices.ContainsFunc(cfg.Documents, func(d *syntax.Document) bool { return d.Pasted })
+	partial := site.Fragment || slices.ContainsFunc(cfg.Documents, func(d *syntax.Document) bool { return d.Pasted })
 	used := map[string]bool{}
 	for _, ref := range refs {
 		used[ref.kind+" "+ref.name] = true

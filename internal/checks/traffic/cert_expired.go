@@ -1,6 +1,7 @@
 package traffic
 
 import (
+	"strings"
 	"time"
 
 	"fairway/internal/check"
@@ -25,7 +26,7 @@ func expiries(site *model.Site) []check.Finding {
 		Summary:  "Renew it on each control-plane node, and restart the API server there. If the dates look right, check the clocks.",
 		Commands: []string{"kubeadm certs check-expiration", "kubeadm certs renew all"},
 	}
-	var invalid, soon []string
+	var expired, early, soon []string
 	var left time.Duration
 	for _, b := range site.APIBackends() {
 		for _, s := range b.InUse() {
@@ -34,8 +35,10 @@ func expiries(site *model.Site) []check.Finding {
 			}
 			cert, now := s.Probe.Certificate, site.Probes.Time
 			switch {
-			case now.After(cert.NotAfter) || now.Before(cert.NotBefore):
-				invalid = append(invalid, s.Name)
+			case now.After(cert.NotAfter):
+				expired = append(expired, s.Name)
+			case now.Before(cert.NotBefore):
+				early = append(early, s.Name)
 			case cert.NotAfter.Sub(now) < renewWithin:
 				if soon = append(soon, s.Name); left == 0 || cert.NotAfter.Sub(now) < left {
 					left = cert.NotAfter.Sub(now)
@@ -49,10 +52,16 @@ func expiries(site *model.Site) []check.Finding {
 	f.Rate(check.Error, check.Observed)
 	f.Cause = "Clients refuse it. HAProxy passes TLS through and is not at fault; a check with verify none does not notice."
 	switch complained := f.QuoteComplaint(site); {
-	case len(invalid) > 0:
-		f.Title = "The certificate of " + phrase.List(invalid) + " has expired, or is not yet valid"
+	case len(expired) > 0:
+		f.Title = "The certificate of " + phrase.List(expired) + " has expired"
+		if len(early) > 0 {
+			f.Title += ", and that of " + phrase.List(early) + " is not yet valid"
+		}
+	case len(early) > 0:
+		f.Title = "The certificate of " + phrase.List(early) + " is not yet valid"
+		f.Fix = check.Fix{Summary: "Check the clocks of this host and of the one that issued it.", Commands: []string{"timedatectl"}}
 	case complained:
-		f.Title = "The endpoint's certificate has expired, or is not yet valid"
+		f.Title = "The endpoint's certificate " + howOutOfDate(site.Complaint(logs.Expired).Cite.Text)
 		if bind := ownCertificate(site); bind != nil {
 			f.Point(bind.Line.At())
 			f.Cause = "HAProxy ends TLS, so clients see the certificate that its bind line names."
@@ -67,4 +76,16 @@ func expiries(site *model.Site) []check.Finding {
 		return nil
 	}
 	return []check.Finding{f}
+}
+
+// howOutOfDate reads a client's error. Go names both ways, and then compares the times.
+func howOutOfDate(message string) string {
+	both := strings.Contains(message, "expired or is not yet valid")
+	switch {
+	case strings.Contains(message, " is before "), !both && strings.Contains(message, "not yet valid"):
+		return "is not yet valid"
+	case strings.Contains(message, " is after "), !both && strings.Contains(message, "expired"):
+		return "has expired"
+	}
+	return "has expired, or is not yet valid"
 }

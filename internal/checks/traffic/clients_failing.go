@@ -43,12 +43,12 @@ func wording(fault logs.Fault) (sees, usually string) {
 	case logs.Unauthorized:
 		return "Unauthorized", "The request got through, and the API server does not accept the client's credentials. They may have expired."
 	}
-	return "an error status", "A proxy in mode http has no server, or the API server is overloaded."
+	return "an error status", "A proxy in mode http has no server or sends plain text to a TLS port, or the API server is overloaded."
 }
 
 func complaints(site *model.Site) []check.Finding {
 	somethingRecovered := slices.ContainsFunc(site.Backends, func(b *model.Backend) bool {
-		return len(b.Where(func(s *model.Server) bool { return s.Failure != nil && s.Failure.Over })) > 0
+		return len(b.Where((*model.Server).Recovered)) > 0
 	})
 	var found []check.Finding
 	for _, c := range site.Complaints {
@@ -59,7 +59,7 @@ func complaints(site *model.Site) []check.Finding {
 		f.Title = "Clients get " + sees
 		f.Cause = "The evidence does not show why. " + usually
 		f.Fix = check.Fix{Summary: "Run fairway doctor on the balancer's host, or pass its haproxy.cfg and log with --probe."}
-		if site.Host != nil {
+		if site.Host != nil || site.Probed() {
 			f.Fix.Summary = "Run the failing command with -v=6, to see which address it dials and how far it gets."
 		}
 		probed := strings.HasPrefix(c.Cite.File, "probe ")

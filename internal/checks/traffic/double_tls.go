@@ -22,7 +22,15 @@ func wrapsTLSTwice(site *model.Site, b *model.Backend) []check.Finding {
 	f.Faults = []logs.Fault{logs.PlainAnswer}
 	f.Point(servers[0].SSL.At)
 	rateCertain(site, &f)
-	f.Title = "Every TLS client fails although the servers show UP: ssl wraps the client's TLS a second time"
+	switch {
+	case site.Life.Stopped:
+		f.Title = "Once HAProxy runs, every TLS client will fail"
+	case site.Life.Running && len(b.Where((*model.Server).Failing)) == 0:
+		f.Title = "Every TLS client fails although the servers show UP"
+	default:
+		f.Title = "Every TLS client fails"
+	}
+	f.Title += ": ssl wraps the client's TLS a second time"
 	f.Cause = "HAProxy passes the client's TLS through, and ssl makes it open TLS of its own around that. " +
 		"The API server unwraps one layer, finds no HTTP request, and answers 400 in plain text. The check has no inner layer, so it passes."
 	if len(b.Frontends) == 0 && f.Basis != check.Observed {

@@ -9,6 +9,7 @@ import (
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
+	"fairway/internal/source"
 )
 
 const (
@@ -19,7 +20,33 @@ const (
 )
 
 func idleTimeout() check.Check {
-	return check.Check{ID: "idle-timeout-cuts-streams", Kubernetes: true, Needs: []check.Need{check.Config}, Run: eachAPIBackend(cutsQuietStreams)}
+	return check.Check{
+		ID: "idle-timeout-cuts-streams", Kubernetes: true, Needs: []check.Need{check.Config},
+		Run: func(site *model.Site) []check.Finding { return oneRiskPerLine(eachAPIBackend(cutsQuietStreams)(site)) },
+	}
+}
+
+// oneRiskPerLine joins the risks that several backends inherit from one line.
+func oneRiskPerLine(all []check.Finding) []check.Finding {
+	var found []check.Finding
+	var backends [][]string
+	risks := map[source.Span]int{}
+	for _, f := range all {
+		if i, again := risks[f.At]; again && f.Basis == check.Risk && f.Fix.Summary == found[i].Fix.Summary {
+			found[i].Fix.Edits, backends[i] = append(found[i].Fix.Edits, f.Fix.Edits...), append(backends[i], f.Backend)
+			continue
+		}
+		if f.Basis == check.Risk && !f.At.IsZero() {
+			risks[f.At] = len(found)
+		}
+		found, backends = append(found, f), append(backends, []string{f.Backend})
+	}
+	for i, names := range backends {
+		if len(names) > 1 {
+			found[i].Cause += " The line governs backends " + phrase.List(names) + "."
+		}
+	}
+	return found
 }
 
 // idleLimit is the setting that ends a quiet connection first.

@@ -14,7 +14,10 @@ func sendProxy() check.Check {
 	return check.Check{
 		ID: "send-proxy-to-api", Kubernetes: true, Needs: []check.Need{check.Config},
 		Explains: []string{"server-failing", "server-flapping", "no-server-left", "check-verify-fails"},
-		Run:      eachAPIBackend(sendsProxyHeader),
+		Run: func(site *model.Site) []check.Finding {
+			readers := headerReaders(site)
+			return eachAPIBackend(func(site *model.Site, b *model.Backend) []check.Finding { return sendsProxyHeader(site, b, readers) })(site)
+		},
 	}
 }
 
@@ -29,21 +32,34 @@ func exchangedData(site *model.Site, s *model.Server) bool {
 	})
 }
 
-// readByFrontend reports whether the server is a listener of this HAProxy that takes the header.
-func readByFrontend(site *model.Site, s *model.Server) bool {
-	ip, _ := s.Address.IP()
-	return slices.ContainsFunc(site.Frontends, func(f *model.Frontend) bool {
-		return slices.ContainsFunc(f.Binds, func(b config.Bind) bool {
-			a := b.Address
-			return b.AcceptProxy.Value && a.Path == s.Address.Path && a.Port == s.Address.Port && (a.Host == s.Address.Host || a.Host == "" && ip.IsLoopback())
-		})
-	})
+type socket struct {
+	path, host string
+	port       int
 }
 
-func sendsProxyHeader(site *model.Site, b *model.Backend) []check.Finding {
+// headerReaders are the listeners of this HAProxy that take the header.
+func headerReaders(site *model.Site) map[socket]bool {
+	readers := map[socket]bool{}
+	for _, f := range site.Frontends {
+		for _, b := range f.Binds {
+			if b.AcceptProxy.Value {
+				readers[socket{b.Address.Path, b.Address.Host, b.Address.Port}] = true
+			}
+		}
+	}
+	return readers
+}
+
+func readByFrontend(readers map[socket]bool, s *model.Server) bool {
+	a := s.Address
+	ip, _ := a.IP()
+	return readers[socket{a.Path, a.Host, a.Port}] || ip.IsLoopback() && readers[socket{a.Path, "", a.Port}]
+}
+
+func sendsProxyHeader(site *model.Site, b *model.Backend, readers map[socket]bool) []check.Finding {
 	servers := b.Where(func(s *model.Server) bool {
 		// A check that passes behind the header shows that something there does read it.
-		understood := s.Plan().SendProxy > 0 && s.Plan().TLS && s.PassesHTTP() || exchangedData(site, s) || readByFrontend(site, s)
+		understood := s.Plan().SendProxy > 0 && s.Plan().TLS && s.PassesHTTP() || exchangedData(site, s) || readByFrontend(readers, s)
 		return (s.SendProxy.Value > 0 || s.CheckSendProxy.Value) && !understood
 	})
 	if len(servers) == 0 || servers[0].SendProxy.Value == 0 && !servers[0].Failing() {

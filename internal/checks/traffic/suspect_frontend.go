@@ -15,7 +15,7 @@ import (
 // suspectFrontend points a client's error at a frontend that would account for it. Each of these
 // settings is sound elsewhere, so none is a finding until a client fails in just this way.
 func suspectFrontend(site *model.Site, c model.Complaint, f *check.Finding) {
-	if site.Config.Fragment() || site.Config.Templated() {
+	if site.Fragment || site.Templated {
 		return
 	}
 	host, digits, _ := net.SplitHostPort(c.Address)

@@ -21,7 +21,8 @@ func clientFault(text string) Fault {
 	case has("http response to https client", "wrong version number", "does not look like a tls handshake",
 		"packet length too long", "oversized record received"):
 		return PlainAnswer
-	case has("system:anonymous") && has("forbidden", "cannot "):
+	// Refused at discovery, kubectl cannot decode the answer and gives "unknown" as the reason.
+	case has("system:anonymous") && has("forbidden", "cannot "), has("(forbidden): unknown"):
 		return Anonymous
 	case has("must be logged in", "asked for the client to provide credentials", ": unauthorized", `"unauthorized"`, "(unauthorized)"):
 		return Unauthorized
@@ -52,7 +53,7 @@ func clientFault(text string) Fault {
 		has(`an error on the server ("")`, `an error on the server (\"\")`):
 		return Closed
 	case has("currently unable to handle the request", "service unavailable", "(serviceunavailable)", "bad gateway",
-		"gateway timeout", "gateway time-out"):
+		"gateway timeout", "gateway time-out"), has("the server rejected our request") && !has("pods/log"):
 		return Unavailable
 	}
 	return ""

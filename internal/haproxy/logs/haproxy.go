@@ -147,10 +147,10 @@ func (r *reader) readAlert(m *message) bool {
 		r.loadFailed(m, text, "")
 		return true
 	case startsWithAny(text, "No polling mechanism available", "Not enough memory to allocate"):
-		r.loadFailed(m, text, "")
+		r.startFailed(m, text)
 		return true
 	case strings.Contains(text, ".main()] "):
-		r.loadFailed(m, after(text, ".main()] "), "")
+		r.startFailed(m, after(text, ".main()] "))
 		return true
 	case inConfig || e.ConfigLine > 0 || startsWithAny(text, "parsing ", "Parsing ") || strings.Contains(text, " configuration file"):
 	default:
@@ -161,4 +161,16 @@ func (r *reader) readAlert(m *message) bool {
 	r.life.alerted(&e)
 	r.addOnce(m, e)
 	return true
+}
+
+// startFailed notes an alert after which HAProxy exits although its configuration was read.
+func (r *reader) startFailed(m *message, reason string) {
+	// This one only sums up the failed binds above it.
+	if !strings.HasPrefix(reason, "Some protocols failed to start") {
+		e := m.event(StartAlert)
+		e.Detail, e.PID = reason, m.pid
+		r.life.alerted(&e)
+		r.addOnce(m, e)
+	}
+	r.loadFailed(m, reason, "")
 }

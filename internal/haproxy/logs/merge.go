@@ -148,7 +148,7 @@ func areCopies(a, b *Event) bool {
 		return true // the same file, given twice
 	case a.Kind == Loaded:
 		return a.PID != 0 && a.PID == b.PID && (timeless || gap <= time.Minute)
-	case !isStateChange(a.Kind) && a.Kind != ConfigAlert && a.Kind != BindFailed:
+	case !isStateChange(a.Kind) && a.Kind != ConfigAlert && a.Kind != StartAlert && a.Kind != BindFailed:
 		return false
 	case a.Undated && b.Undated:
 		// Standard error and a log target tell the same story; two stretches of one log do not.

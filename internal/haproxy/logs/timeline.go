@@ -79,6 +79,8 @@ const (
 	// ConfigAlert is one reason for refusing a configuration: Detail, and ConfigFile and
 	// ConfigLine if given. Summary lines such as "Fatal errors found" are LoadFailed.
 	ConfigAlert Kind = "config-alert"
+	// StartAlert is a reason for exiting after the configuration was read, such as too little memory: Detail.
+	StartAlert Kind = "fatal-alert"
 	// ConfigValid is the success of haproxy -c.
 	ConfigValid Kind = "config-valid"
 	// BindFailed fills Proxy, Address, Fault (AddressInUse, AddressNotLocal, PermissionDenied or
@@ -139,9 +141,9 @@ const (
 	WrongName        Fault = "wrong-name"        // the certificate lacks the name
 	Expired          Fault = "expired"           // the certificate has expired or is not yet valid
 	UnknownCA        Fault = "unknown-ca"        // signed by unknown authority
-	Anonymous        Fault = "anonymous"         // forbidden as system:anonymous
+	Anonymous        Fault = "anonymous"         // forbidden as system:anonymous, or with no reason
 	Unauthorized     Fault = "unauthorized"      // 401, "must be logged in"
-	Unavailable      Fault = "unavailable"       // 502, 503 or 504
+	Unavailable      Fault = "unavailable"       // 502, 503 or 504, or a 400 with no reason
 )
 
 // Faults in an API server's handshake errors.

@@ -1,0 +1,122 @@
+package report_test
+
+import (
+	"encoding/json"
+	"io"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+	"fairway/internal/report"
+	"fairway/internal/source"
+)
+
+const secret = "hunter2-Zq81"
+
+func reportOf(findings ...check.Finding) *report.Report {
+	return report.New(&model.World{Secrets: []string{secret}}, []check.Result{{Findings: findings}})
+}
+
+func quoting(text string) check.Finding {
+	return check.Finding{Check: "a", Severity: check.Error, Evidence: []source.Cite{{File: "haproxy.log", Line: 3, Text: text}}}
+}
+
+func written(t *testing.T, r *report.Report, format string) string {
+	t.Helper()
+	write := map[string]func(io.Writer) error{
+		"text": func(w io.Writer) error { return r.WriteText(w, report.Style{Width: 100, Verbose: true}) },
+		"json": r.WriteJSON,
+		"sarif": func(w io.Writer) error {
+			return r.WriteSARIF(w, "1.0", []check.Check{{ID: "a", Page: "# A\n"}, {ID: "unused"}})
+		},
+	}
+	var out strings.Builder
+	if err := write[format](&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestEveryFieldIsMasked(t *testing.T) {
+	text := "x " + secret + " y"
+	line := source.NewFile(text, "above "+text+"\n"+text+"\n").LineSpan(2)
+	f := check.Finding{
+		Check: "a", Severity: check.Error, Subject: text, Title: text, Cause: text, At: line, Evidence: []source.Cite{line.Cite()},
+		Fix: check.Fix{Summary: text, Commands: []string{text}, Edits: []source.Edit{{Span: line, New: "new " + text}}},
+	}
+	f.Symptoms = []check.Finding{f}
+	world := &model.World{Secrets: []string{secret}, Inputs: []model.Input{{Name: text, Problem: text, Remedy: text, Note: text}}}
+	silenced := check.Silenced{Finding: f, By: &check.Silence{Reason: text, At: line}}
+	r := report.New(world, []check.Result{{Findings: []check.Finding{f}, Silenced: []check.Silenced{silenced}}})
+	for _, format := range []string{"text", "json", "sarif"} {
+		if out := written(t, r, format); strings.Contains(out, secret) || !strings.Contains(out, "x ") {
+			t.Errorf("%s:\n%s", format, out)
+		}
+	}
+}
+
+func TestLongQuotesAreCutAfterMasking(t *testing.T) {
+	for padding := 385; padding <= 400; padding++ {
+		got := reportOf(quoting(strings.Repeat("a", padding) + " " + secret + strings.Repeat(" é", 500))).Findings[0].Evidence[0].Text
+		if len(got) > 403 || !strings.HasSuffix(got, "...") || !utf8.ValidString(got) || strings.Contains(got, secret[:3]) {
+			t.Errorf("after %d bytes: %q", padding, got[padding:])
+		}
+	}
+}
+
+func TestTextSpellsOutControlCharacters(t *testing.T) {
+	const raw = "a\x1b[2J\x07\u202e\xffb"
+	f := quoting(raw + "\r")
+	f.Title, f.Cause, f.Fix = raw, raw, check.Fix{Summary: raw, Commands: []string{raw}}
+	out := written(t, reportOf(f), "text")
+	if strings.ContainsAny(out, "\x1b\x07\u202e\r") || strings.Count(out, `a\x1b[2J\a\u202e\xffb`) != 5 {
+		t.Errorf("%q", out)
+	}
+}
+
+func TestOnlyTextDropsTheLevel(t *testing.T) {
+	for _, prefix := range []string{"[WARNING]  (16965) : ", "[ALERT] 358/081852 (142) : "} {
+		r := reportOf(quoting(prefix + "Server api/cp1 is DOWN"))
+		if out := written(t, r, "text"); !strings.Contains(out, "haproxy.log:3  Server api/cp1 is DOWN\n") {
+			t.Errorf("text:\n%s", out)
+		}
+		if out := written(t, r, "json"); !strings.Contains(out, prefix) {
+			t.Errorf("JSON:\n%s", out)
+		}
+	}
+}
+
+func TestSARIFShape(t *testing.T) {
+	inFile := check.Finding{Check: "a", Severity: check.Error, At: source.NewFile("/etc/my lb.cfg", "global\n  nbproc 2\n").LineSpan(2)}
+	probed := check.Finding{Check: "a", Severity: check.Info, Evidence: []source.Cite{{File: "probe cp1", Text: "refused"}}}
+	var log struct {
+		Version string
+		Runs    []struct {
+			Tool struct {
+				Driver struct{ Rules []struct{ ID string } }
+			}
+			Results []struct {
+				RuleID, Level string
+				Locations     []struct {
+					PhysicalLocation struct {
+						ArtifactLocation struct{ URI string }
+						Region           struct{ StartLine int }
+					}
+				}
+			}
+		}
+	}
+	out := written(t, reportOf(probed, inFile), "sarif")
+	if err := json.Unmarshal([]byte(out), &log); err != nil || log.Version != "2.1.0" || len(log.Runs) != 1 || len(log.Runs[0].Results) != 2 {
+		t.Fatalf("%v:\n%s", err, out)
+	}
+	rules, first, second := log.Runs[0].Tool.Driver.Rules, log.Runs[0].Results[0], log.Runs[0].Results[1]
+	if len(rules) != 1 || rules[0].ID != first.RuleID || first.Level != "error" || len(first.Locations) != 1 || second.Level != "note" || len(second.Locations) != 0 {
+		t.Fatal(out)
+	}
+	if at := first.Locations[0].PhysicalLocation; at.ArtifactLocation.URI != "file:///etc/my%20lb.cfg" || at.Region.StartLine != 2 {
+		t.Errorf("the place is %+v", at)
+	}
+}
