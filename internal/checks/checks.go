@@ -16,10 +16,14 @@ import (
 //go:embed pages
 var pages embed.FS
 
+// HostsDisagree is reported by the comparison of several hosts, and not by a check of one site.
+const HostsDisagree = "config-hosts-disagree"
+
 // All returns the checks, from what stops HAProxy altogether to what only reports a symptom.
 func All() []check.Check {
 	// The runner itself makes these findings. The entry gives them a page.
 	silences := check.Check{ID: check.SilenceCheck, Run: func(*model.Site) []check.Finding { return nil }}
+	hosts := check.Check{ID: HostsDisagree, Run: silences.Run}
 	return slices.Concat(loading.All(), traffic.Path(), health.Causes(), traffic.Limits(), health.States(),
-		exposure.All(), traffic.Unexplained(), check.WithPages(pages, silences))
+		exposure.All(), traffic.Unexplained(), check.WithPages(pages, hosts, silences))
 }

@@ -126,6 +126,9 @@ func (c *fixtureCase) diagnose(t *testing.T, replaced map[string]string) []check
 
 func TestFixtures(t *testing.T) {
 	for _, c := range checks.All() {
+		if c.ID == checks.HostsDisagree {
+			continue // It needs several hosts, and is tested in internal/remote.
+		}
 		t.Run(c.ID, func(t *testing.T) {
 			t.Parallel()
 			cases := readFixture(t, c.ID)
