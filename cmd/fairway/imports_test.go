@@ -19,7 +19,7 @@ var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
 	"observe", "model", "check", "checks/*", "checks", "report", "demo",
-	firstImpure, "probe", "collect", "doctor",
+	firstImpure, "probe", "collect", "doctor", "remote",
 	"change/safefile", "change/journal", "change/reload", "change", "cli",
 	// The lab serves tests only, so nothing may import it.
 	"lab",
@@ -92,6 +92,8 @@ func breaches(pkg string, file *ast.File) []string {
 		}
 		// host ends the haproxy -c that it started, and unlinks the file that it hands to it.
 		ownLeavings := pkg == "host" && (name == "syscall.Kill" || name == "os.Remove")
+		// cli puts the bundle that was asked for in its place, or removes what there is of it.
+		ownLeavings = ownLeavings || pkg == "cli" && (name == "os.Rename" || name == "os.Remove")
 		if pkg != "lab" && !strings.HasPrefix(pkg, "change") && !ownLeavings && slices.Contains(altersHost, name) {
 			found = append(found, "may not alter the host, and uses "+name)
 		}

@@ -34,6 +34,8 @@ type Streams struct {
 
 // Run runs one command line, without the program's name, and returns the exit status.
 func Run(ctx context.Context, args []string, streams Streams) int {
+	streams, delivered := unblocked(args, streams)
+	defer delivered()
 	root := newRoot(streams)
 	root.SetArgs(args)
 	switch err := root.ExecuteContext(ctx); {
@@ -76,7 +78,13 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath())
 	})
-	root.AddCommand(doctorCommand(streams), fixCommand(streams), serverCommand(streams), rollbackCommand(streams), historyCommand(streams),
+	root.AddCommand(
+		withHosts(doctorCommand(streams), streams, (*remoteRun).doctor),
+		withHosts(collectCommand(streams), streams, (*remoteRun).collect),
+		withHosts(fixCommand(streams), streams, (*remoteRun).change),
+		withHosts(serverCommand(streams), streams, (*remoteRun).change),
+		withHosts(rollbackCommand(streams), streams, (*remoteRun).change),
+		withHosts(historyCommand(streams), streams, (*remoteRun).show),
 		checksCommand(streams), demoCommand(streams), versionCommand(streams))
 	return root
 }

@@ -20,11 +20,12 @@ func doctorCommand(streams Streams) *cobra.Command {
 		Long: `Name why the Kubernetes API behind HAProxy fails, with the line to change and the fix.
 
 With no path, doctor finds the HAProxy of this host, reads its configuration, sockets
-and logs, and probes its servers. With paths (files, folders, archives, or - for
-standard input) it tells each file by its content, and opens no connection unless
---probe is given. It never changes anything.`,
+and logs, and probes its servers. With paths (files, folders, archives, a bundle from
+collect, or - for standard input) it tells each file by its content, and opens no
+connection unless --probe is given. It never changes anything.`,
 		Example: `  sudo fairway doctor
   sudo fairway doctor --kubeconfig /etc/kubernetes/admin.conf
+  fairway doctor --host admin@lb1 --host admin@lb2
   fairway doctor haproxy.cfg haproxy.log kubectl-error.txt
   journalctl -u haproxy | fairway doctor /etc/haproxy -
   fairway doctor haproxy.cfg --fail-on warning --format sarif`,
@@ -40,10 +41,13 @@ standard input) it tells each file by its content, and opens no connection unles
 			return err
 		}
 		r := d.Report()
-		if d.World.Understood() || format.value != "text" {
-			if err := writeReport(streams.Out, r, format.value, verbose); err != nil {
-				return err
-			}
+		if reached() && format.value == "json" {
+			err = writeAnswer(streams.Out, d, r)
+		} else if d.World.Understood() || format.value != "text" {
+			err = writeReport(streams.Out, r, format.value, verbose)
+		}
+		if err != nil {
+			return err
 		}
 		if !d.World.Understood() {
 			return nothingUnderstood(r)

@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,6 +37,10 @@ type evidenceFlags struct {
 	kubeconfig, context string
 	silenceFile         string
 	stateDir            string
+	// storedSilences came with a bundle.
+	storedSilences *evidence.Item
+	// edits reports whether the command would go on to edit the files that it reads.
+	edits func() bool
 }
 
 func (e *evidenceFlags) addTo(cmd *cobra.Command) {
@@ -48,6 +54,7 @@ func (e *evidenceFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&e.context, "context", "", "the kubeconfig context to use")
 	flags.StringVar(&e.silenceFile, "ignore-file", "", "a file of findings to silence (default "+defaultSilenceFile+", if it exists)")
 	cmd.MarkFlagsMutuallyExclusive("probe", "no-probe")
+	e.edits = func() bool { return canChange(cmd) && !printsPatch(cmd) }
 }
 
 // age is a duration that may also be given in days.
@@ -89,8 +96,10 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 		return evidence.Bundle{}, opts, errors.New("--probe-timeout must be more than 0")
 	}
 	var err error
-	if opts.Silences, err = e.silences(); err != nil {
-		return evidence.Bundle{}, opts, err
+	if item, found := e.ignoreFile(); found {
+		if opts.Silences, err = readSilences(item); err != nil {
+			return evidence.Bundle{}, opts, err
+		}
 	}
 	if probing {
 		opts.Probe = &probe.Options{Patience: e.patience, Progress: progressOn(streams.Err, e.patience)}
@@ -106,10 +115,39 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 	} else {
 		bundle, opts.Instances, err = collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})
 	}
+	if bundle.Stored {
+		err = e.adopt(&bundle, &opts)
+		return bundle, opts, err
+	}
 	// Someone who may not read the journal can still be helped without it.
 	history, _ := storeIn(e.stateDir).Load()
 	bundle.Add(history.Evidence(bundle)...)
 	return bundle, opts, err
+}
+
+// adopt takes over the options that a stored bundle was made with. Its paths and addresses are
+// those of another machine, so they are never edited, probed or looked up in this one's journal.
+func (e *evidenceFlags) adopt(bundle *evidence.Bundle, opts *doctor.Options) error {
+	switch {
+	case e.edits():
+		return errors.New("a bundle is a masked copy of another machine's files, and cannot be edited: run fix there or with --host, or print the change with --format patch")
+	case opts.Probe != nil:
+		return errors.New("a bundle holds the probes that were run where it was made, and its addresses may mean something else here: leave out --probe")
+	}
+	opts.Since = cmp.Or(opts.Since, bundle.Since)
+	i := slices.IndexFunc(bundle.Items, func(item evidence.Item) bool { return item.Role == evidence.Silences })
+	if i < 0 {
+		return nil
+	}
+	item := bundle.Items[i]
+	bundle.Items = slices.Delete(bundle.Items, i, i+1)
+	if e.silenceFile != "" {
+		return nil
+	}
+	var err error
+	e.storedSilences = &item
+	opts.Silences, err = readSilences(item)
+	return err
 }
 
 func (e *evidenceFlags) diagnose(ctx context.Context, paths []string, streams Streams) (*doctor.Diagnosis, error) {
@@ -117,6 +155,10 @@ func (e *evidenceFlags) diagnose(ctx context.Context, paths []string, streams St
 	if err != nil {
 		return nil, err
 	}
+	return examine(ctx, bundle, opts, streams)
+}
+
+func examine(ctx context.Context, bundle evidence.Bundle, opts doctor.Options, streams Streams) (*doctor.Diagnosis, error) {
 	d := doctor.Diagnose(ctx, bundle, opts)
 	if opts.Probe != nil && opts.Probe.Progress != nil {
 		fmt.Fprint(streams.Err, clearLine)
@@ -124,15 +166,23 @@ func (e *evidenceFlags) diagnose(ctx context.Context, paths []string, streams St
 	return d, ctx.Err()
 }
 
-func (e *evidenceFlags) silences() ([]*check.Silence, error) {
+// ignoreFile is the file of silences that is in force.
+func (e *evidenceFlags) ignoreFile() (item evidence.Item, found bool) {
+	if e.storedSilences != nil {
+		return *e.storedSilences, true
+	}
 	name := e.silenceFile
 	if name == "" {
 		if _, err := os.Stat(defaultSilenceFile); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
-			return nil, nil
+			return evidence.Item{}, false
 		}
 		name = defaultSilenceFile
 	}
-	text, err := evidence.Item{Open: func() (io.ReadCloser, error) { return os.Open(name) }}.Text()
+	return evidence.Item{Name: name, Role: evidence.Silences, Open: func() (io.ReadCloser, error) { return os.Open(name) }}, true
+}
+
+func readSilences(item evidence.Item) ([]*check.Silence, error) {
+	text, err := item.Text()
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the ignore file: %w", err)
 	}
@@ -142,9 +192,9 @@ func (e *evidenceFlags) silences() ([]*check.Silence, error) {
 		err = errors.New("it is larger than 1 MiB")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", name, err)
+		return nil, fmt.Errorf("cannot read %s: %w", item.Name, err)
 	}
-	return check.ParseSilences(source.NewFile(name, string(content)))
+	return check.ParseSilences(source.NewFile(item.Name, string(content)))
 }
 
 const clearLine = "\r\x1b[K"

@@ -116,6 +116,10 @@ func (w *walker) addArchive(name string, format archiveFormat, content io.Reader
 	default:
 		l.readTar(&tarArchive{content: content, size: size, gzipped: format == gzipTar})
 	}
+	if len(l.members) > 0 && l.members[0].name == manifestName && l.members[0].open != nil {
+		w.addBundle(name, l)
+		return true
+	}
 	present := map[string]bool{}
 	for _, m := range l.members {
 		present[m.name] = true
@@ -132,16 +136,22 @@ func (w *walker) addArchive(name string, format archiveFormat, content io.Reader
 		}
 	}
 	switch {
-	case errors.Is(l.err, errUnpacksTooFar):
-		w.add(missing(name, l.err.Error(), "unpack it yourself if you trust it, and pass the folder"))
-	case errors.Is(l.err, io.ErrUnexpectedEOF):
-		w.add(missing(name, "the archive is cut off before its end", "copy it again"))
 	case l.err != nil:
-		w.add(missing(name, "the archive is damaged or cut off ("+l.err.Error()+")", "copy it again"))
+		w.add(brokenArchive(name, l.err))
 	case len(l.members) == 0 && w.entries <= MaxEntries:
 		w.add(missing(name, "the archive holds no files", "check the command that packed it"))
 	}
 	return true
+}
+
+func brokenArchive(name string, err error) evidence.Item {
+	switch {
+	case errors.Is(err, errUnpacksTooFar):
+		return missing(name, err.Error(), "unpack it yourself if you trust it, and pass the folder")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return missing(name, "the archive is cut off before its end", "copy it again")
+	}
+	return missing(name, "the archive is damaged or cut off ("+err.Error()+")", "copy it again")
 }
 
 // readZip reports false for an office document, which is a zip archive only in form.

@@ -25,6 +25,7 @@ const (
 
 // Paths gathers files, folders, pipes and archives, and standard input for "-". It opens no
 // connection and runs no program. A file that is reached twice, under any name, counts once.
+// A stored bundle that stands alone is returned as it was collected, with its own time.
 func Paths(paths []string, stdin io.Reader, now time.Time) evidence.Bundle {
 	w := walker{seen: map[fileID]bool{}}
 	stdinRead := false
@@ -40,6 +41,9 @@ func Paths(paths []string, stdin io.Reader, now time.Time) evidence.Bundle {
 		if w.entries > MaxEntries {
 			w.add(missing(path, fmt.Sprintf("it holds more than %d files, and the rest were not read", MaxEntries), nameFewer))
 		}
+	}
+	if w.stored != nil && len(w.items) == 1 {
+		return *w.stored
 	}
 	return evidence.Bundle{Time: now, Items: w.items}
 }
@@ -58,6 +62,8 @@ type walker struct {
 	seen    map[fileID]bool
 	missed  map[string]bool
 	entries int
+	// stored is a bundle that was met. It counts only if nothing else was.
+	stored *evidence.Bundle
 }
 
 func (w *walker) add(item evidence.Item) {

@@ -76,7 +76,7 @@ func TestFolderIsReadInOrderAndEachFileOnce(t *testing.T) {
 	}
 	must(t, os.Symlink("..2026/haproxy.cfg", "case/map/haproxy.cfg"))
 	must(t, os.Symlink("..", "case/a/loop"))
-	wantItems(t, paths("./case/", "case/b", "case"), "./case/a/z=a/z", "./case/b=b", "./case/map/haproxy.cfg=map/..2026/haproxy.cfg")
+	wantItems(t, paths("./case/", "case/b", "case"), "case/a/z=a/z", "case/b=b", "case/map/haproxy.cfg=map/..2026/haproxy.cfg")
 }
 
 func TestModeAndTime(t *testing.T) {

@@ -37,7 +37,7 @@ func (w *walker) addStream(name string, stream io.ReadCloser) {
 	whole := io.MultiReader(&head, stream)
 	if format == notArchive {
 		var opened atomic.Bool
-		w.add(evidence.Item{Name: name, Open: func() (io.ReadCloser, error) {
+		w.add(evidence.Item{Name: name, Once: true, Open: func() (io.ReadCloser, error) {
 			if opened.Swap(true) {
 				return nil, errors.New("it is a stream, and was read already")
 			}

@@ -21,6 +21,8 @@ const (
 	Validation Role = "validation"
 	// Log is a log that the collector chose, so it is no fault if it holds nothing of interest.
 	Log Role = "log"
+	// Silences is the file of findings to silence that was in force when a stored bundle was made.
+	Silences Role = "silences"
 )
 
 // Item is one piece of raw evidence, or the record that it could not be had.
@@ -35,8 +37,12 @@ type Item struct {
 	Time time.Time
 	// Mode holds a regular file's permission bits, and is 0 for anything else.
 	Mode fs.FileMode
-	// Open streams the raw bytes. It is nil if the item is missing. A stream such as
-	// standard input can be opened only once.
+	// Encoding and LoneCR are as in Text, for content that was converted before it was stored.
+	Encoding string
+	LoneCR   bool
+	// Once marks a stream such as standard input, which can be opened only once.
+	Once bool
+	// Open streams the raw bytes. It is nil if the item is missing.
 	Open func() (io.ReadCloser, error)
 	// Missing says why the item could not be had, and Remedy what would get it.
 	Missing, Remedy string
@@ -47,6 +53,10 @@ type Bundle struct {
 	// Time is when the evidence was gathered. It supplies the year that syslog leaves out.
 	Time  time.Time
 	Items []Item
+	// Stored marks a bundle that was read back from a file. Its names are another machine's paths.
+	Stored bool
+	// Since is the age beyond which log lines were to be left out when it was stored, or 0.
+	Since time.Duration
 }
 
 // Add appends items.

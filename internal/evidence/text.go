@@ -44,6 +44,7 @@ func (i Item) Text() (*Text, error) {
 		raw.Close()
 		return nil, err
 	}
+	t.Encoding, t.LoneCR = cmp.Or(i.Encoding, t.Encoding), i.LoneCR || t.LoneCR
 	return t, nil
 }
 
