@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -32,6 +33,22 @@ func fairway(t *testing.T, args ...string) outcome {
 	return outcome{stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
 
+// says ignores how the output is wrapped.
+func (o outcome) says(text string) bool {
+	return strings.Contains(strings.Join(strings.Fields(o.stdout+" "+o.stderr), " "), text)
+}
+
+func (o outcome) require(t *testing.T, status int, texts ...string) outcome {
+	t.Helper()
+	if os.Getenv(reportsVariable) != "" {
+		t.Log(o.stdout + o.stderr)
+	}
+	if o.status != status || slices.ContainsFunc(texts, func(text string) bool { return !o.says(text) }) {
+		t.Fatalf("want exit status %d and %q, got status %d:\n%s%s", status, texts, o.status, o.stdout, o.stderr)
+	}
+	return o
+}
+
 // diagnosis spells out the JSON that scripts rely on, so that a renamed field fails these tests.
 type diagnosis struct {
 	outcome
@@ -49,7 +66,8 @@ type finding struct {
 	At       place     `json:"at"`
 	Symptoms []symptom `json:"symptoms"`
 	Fix      struct {
-		Diff string `json:"diff"`
+		Diff     string   `json:"diff"`
+		Commands []string `json:"commands"`
 	} `json:"fix"`
 }
 
@@ -73,9 +91,18 @@ func doctor(t *testing.T, status int, args ...string) diagnosis {
 	if os.Getenv(reportsVariable) != "" {
 		t.Logf("fairway doctor %s\n%s", strings.Join(args, " "), fairway(t, append([]string{"doctor"}, args...)...).stdout)
 	}
-	d := diagnosis{outcome: fairway(t, append([]string{"doctor", "--format", "json"}, args...)...)}
-	if err := json.Unmarshal([]byte(d.stdout), &d); err != nil || d.Schema != 1 || d.status != status {
-		t.Fatalf("want exit status %d and JSON of schema 1, got status %d:\n%s%s", status, d.status, d.stderr, d.stdout)
+	d := parseDiagnosis(t, fairway(t, append([]string{"doctor", "--format", "json"}, args...)...))
+	if d.status != status {
+		t.Fatalf("want exit status %d, got %d:\n%s%s", status, d.status, d.stderr, d.stdout)
+	}
+	return d
+}
+
+func parseDiagnosis(t *testing.T, run outcome) diagnosis {
+	t.Helper()
+	d := diagnosis{outcome: run}
+	if err := json.Unmarshal([]byte(d.stdout), &d); err != nil || d.Schema != 1 {
+		t.Fatalf("want JSON of schema 1, got status %d:\n%s%s", d.status, d.stderr, d.stdout)
 	}
 	return d
 }

@@ -30,23 +30,31 @@ type incident struct {
 	broken, repaired func(*testing.T, diagnosis)
 	// alone marks an incident that freezes part of the shared cluster.
 	alone bool
+	// noEdit marks a fault that no edit of the configuration repairs.
+	noEdit bool
+	// optional marks an edit that is the operator's decision, which fix makes only when asked for it.
+	optional bool
 }
 
 func incidents() []incident {
 	return slices.Concat(checkIncidents(), serverIncidents(), trafficIncidents(), limitIncidents(), loadingIncidents())
 }
 
-func TestDoctor(t *testing.T) {
+func TestWithCluster(t *testing.T) {
 	c := startCluster(t)
-	t.Run("patch", func(t *testing.T) { playAll(t, c, patchAndLoad) })
+	t.Run("patch", func(t *testing.T) { playAll(t, c, incidents(), patchAndLoad) })
+	t.Run("fix", func(t *testing.T) {
+		playAll(t, c, slices.DeleteFunc(incidents(), func(in incident) bool { return in.noEdit }), fixTwice)
+	})
+	t.Run("retire servers", func(t *testing.T) { testRetiringServers(t, c) })
 	t.Run("sound configuration", func(t *testing.T) { testSoundConfigurations(t, c) })
 	t.Run("no socket and no master", func(t *testing.T) { testBareHAProxy(t, c) })
 	t.Run("password", func(t *testing.T) { testPasswordIsNeverPrinted(t, c) })
 }
 
 // playAll relies on parallel subtests being held back until the others have ended.
-func playAll(t *testing.T, c *cluster, mend repair) {
-	for _, in := range incidents() {
+func playAll(t *testing.T, c *cluster, all []incident, mend repair) {
+	for _, in := range all {
 		t.Run(in.name, func(t *testing.T) {
 			if !in.alone {
 				t.Parallel()
@@ -63,9 +71,10 @@ func (in incident) play(s *scene, mend repair) {
 	cause := in.diagnose(s)
 
 	switch hasDiff := cause.Fix.Diff != ""; {
-	case hasDiff != (s.byHand == nil):
+	case hasDiff == in.noEdit:
 		t.Fatalf("want a diff exactly when the fault is in the configuration, got %q", cause.Fix.Diff)
 	case hasDiff:
+		s.optional = in.optional
 		mend(s, cause)
 	default:
 		s.byHand()

@@ -45,7 +45,7 @@ func loadingIncidents() []incident {
 			},
 		},
 		{
-			name: "port taken by the API server", failure: "Address already in use",
+			name: "port taken by the API server", optional: true, failure: "Address already in use",
 			check: "bind-port-taken", line: "bind",
 			stage: func(s *scene) {
 				// fairway picks the new port, which may be in use on a shared network.
@@ -58,7 +58,7 @@ func loadingIncidents() []incident {
 			},
 		},
 		{
-			name: "failed reload", failure: "no cp3",
+			name: "failed reload", noEdit: true, failure: "no cp3",
 			check: "config-rejected", line: "tcp-request connection", explains: "config-not-loaded",
 			stage: func(s *scene) {
 				supplyList := failReload(s)
@@ -69,7 +69,7 @@ func loadingIncidents() []incident {
 			},
 		},
 		{
-			name: "failed reload of a file that is now valid", failure: "no cp3",
+			name: "failed reload of a file that is now valid", noEdit: true, failure: "no cp3",
 			check: "config-not-loaded", broken: neverSays("a restart with the same file would fail"),
 			stage: func(s *scene) {
 				supplyList := failReload(s)

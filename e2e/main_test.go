@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	_ "fairway/internal/cli" // A change to the product must void go test's cached result.
 	"fairway/internal/lab"
 )
 
@@ -20,6 +19,9 @@ import (
 const binaryVariable = "FAIRWAY_BINARY"
 
 func TestMain(m *testing.M) {
+	if pauseAt, ok := os.LookupEnv(pauseVariable); ok {
+		os.Exit(runPausing(pauseAt))
+	}
 	// The incidents mostly wait, so more of them can run at once than there are cores.
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		log.Fatal(err)

@@ -78,6 +78,8 @@ type scene struct {
 	trial func() error
 	// byHand is what the operator does where fairway has no diff to offer.
 	byHand func()
+	// optional is the incident's.
+	optional bool
 	// aftermath ends the part of the fault that lies outside HAProxy, once the repair is proven.
 	aftermath func()
 }

@@ -51,7 +51,7 @@ func serverIncidents() []incident {
 			},
 		},
 		{
-			name: "dead servers", failure: "cp3 is DOWN",
+			name: "dead servers", optional: true, failure: "cp3 is DOWN",
 			check: "server-dead", line: "server cp3",
 			stage: func(s *scene) {
 				s.start(below("@CP2@ "+tlsCheck,
@@ -68,7 +68,7 @@ func serverIncidents() []incident {
 			},
 		},
 		{
-			name: "stalled accept queue", failure: closed,
+			name: "stalled accept queue", noEdit: true, failure: closed,
 			check: "accept-queue-stalled", line: "option httpchk",
 			stage: func(s *scene) {
 				working := s.config()
@@ -81,7 +81,7 @@ func serverIncidents() []incident {
 			},
 		},
 		{
-			name: "certificate lacks the endpoint's address", failure: `certificate is valid for .*, not 127\.0\.0\.2`,
+			name: "certificate lacks the endpoint's address", noEdit: true, failure: `certificate is valid for .*, not 127\.0\.0\.2`,
 			check: "cert-lacks-address",
 			stage: func(s *scene) {
 				s.endpoint = "127.0.0.2:" + port(s.endpoint)
@@ -92,7 +92,7 @@ func serverIncidents() []incident {
 			},
 		},
 		{
-			name: "expired certificate", failure: "certificate has expired",
+			name: "expired certificate", noEdit: true, failure: "certificate has expired",
 			check: "cert-expired",
 			stage: func(s *scene) {
 				expired := s.Serving(s.t, lab.CertSpec{NotAfter: time.Now().Add(-time.Hour)})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -45,9 +44,8 @@ func (p *Plan) Apply(ctx context.Context) (*journal.Record, error) {
 		t.record.Problem = p.Mask(err.Error())
 		undo(ctx, t.record, t.target, p.opts)
 	}
-	// The outcome stands even if it cannot be noted. The next run then finds the record pending.
 	if err := p.opts.Store.Save(t.record); err != nil {
-		t.record.Warnings = append(t.record.Warnings, err.Error())
+		t.record.Warnings = append(t.record.Warnings, "The outcome is not recorded ("+err.Error()+"), so the next run will take this change for an interrupted one, and undo it.")
 	}
 	return t.record, nil
 }
@@ -103,23 +101,8 @@ func (t *transaction) prepare(ctx context.Context) error {
 	if i := slices.IndexFunc(history, func(r *journal.Record) bool { return r.Outcome == journal.Pending && r.Config == t.record.Config }); i >= 0 {
 		return refuse("change " + history[i].ID + " was interrupted meanwhile. Run the command again to undo that first")
 	}
-	for _, file := range t.target.Site.Files {
-		if content, err := os.ReadFile(file.Name); err != nil || string(content) != file.Text && file.Converted == "" {
-			return refuse(file.Name + " has changed since the plan was made. Run the command again")
-		}
-	}
-	for i, e := range t.edits {
-		// Its owner and mode, too, are taken as they are now.
-		file, err := safefile.Open(e.File.Name)
-		if content, _ := file.Read(); err != nil || file.Path != e.file.Path || content != e.File.Text {
-			return refuse(e.File.Name + " has changed since the plan was made. Run the command again")
-		}
-		if err := file.Writable(); errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
-			return refuse(err.Error() + ": " + host.UseSudo)
-		} else if err != nil {
-			return refuse(err.Error())
-		}
-		t.edits[i].file = file
+	if err := t.guardFiles(); err != nil {
+		return err
 	}
 	if err := t.route.Permitted(); err != nil {
 		return refuse(err.Error())
@@ -136,26 +119,12 @@ func (t *transaction) prepare(ctx context.Context) error {
 		if t.state, err = askRuntime(ctx, *t.control); err != nil {
 			return err
 		}
-		t.record.Restore = t.restoring()
+		t.record.Restore = t.state.restoring(slices.Concat(t.drain, t.Enable))
 	}
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return t.opts.Store.Save(t.record)
-}
-
-// restoring are the commands that put a worker of the old configuration in the state that it has now.
-func (t *transaction) restoring() []string {
-	var down, commands []string
-	before := written(t.target.Site)
-	for _, s := range t.state.servers {
-		if s.Down && s.Admin != "maint" && before[s.ID] != nil && before[s.ID].Check.Value {
-			down = append(down, s.ID)
-		}
-		s.Overridden = s.Overridden || slices.Contains(t.drain, s.ID) || slices.Contains(t.Enable, s.ID)
-		commands = append(commands, s.Commands()...)
-	}
-	return append(markDown(down), commands...)
 }
 
 // begin records a step. One that cannot be recorded is not taken.
@@ -186,10 +155,14 @@ func (t *transaction) run(ctx context.Context) error {
 		return err
 	}
 	proof, err := t.prove(ctx)
-	if t.record.Proof = t.maskAll(proof); err == nil {
-		t.record.Outcome = journal.Applied
+	if t.record.Proof = t.maskAll(proof); err != nil {
+		return err
 	}
-	return err
+	t.record.Outcome = journal.Applied
+	if err := refreshStateFile(ctx, t.now); err != nil {
+		t.record.Warnings = append(t.record.Warnings, t.Mask("The next reload may bring back an earlier state: "+err.Error()+"."))
+	}
+	return nil
 }
 
 func (t *transaction) backUp(context.Context) error {
@@ -238,6 +211,9 @@ func (t *transaction) write(context.Context) error {
 		if content, err := e.file.Read(); err != nil || content != e.File.Text {
 			return errors.New(e.file.Path + " was changed by someone else meanwhile")
 		}
+		if name := changedFile(t.validated, fingerprints(t.target.Instance)); i == 0 && name != "" {
+			return errors.New(name + " was changed by someone else meanwhile")
+		}
 		if err := put(e.file, t.record.Files[i].InPlace, e.Text); err != nil {
 			return fmt.Errorf("cannot write: %w", err)
 		}
@@ -250,65 +226,4 @@ func put(file safefile.File, inPlace bool, text string) error {
 		return file.Overwrite(text)
 	}
 	return file.Replace(text)
-}
-
-func (t *transaction) load(ctx context.Context) error {
-	var ready []string
-	for _, id := range t.Enable {
-		ready = append(ready, reload.Set(id, "state", "ready"))
-	}
-	if len(t.edits) == 0 {
-		if err := t.begin(journal.Reload, "Setting "+phrase.List(t.Enable)+" ready"); err != nil {
-			return err
-		}
-		return send(ctx, t.now, append(ready, markDown(t.dead)...))
-	}
-	if err := t.begin(journal.Reload, "Loading it by "+t.route.String()); err != nil {
-		return err
-	}
-	var keep []string
-	if t.control != nil {
-		if err := saveStateFile(t.now, t.after.Config, t.state.saved); err != nil {
-			return err
-		}
-		keep = append(markDown(t.dead), t.carriedOver(t.state)...)
-	}
-	var err error
-	if t.now, err = reloadKeeping(ctx, t.now, t.control, keep); err != nil || t.control == nil {
-		return err
-	}
-	return send(ctx, t.now, slices.Concat(ready, t.revived(), keep))
-}
-
-// revived undoes a state file's memory of a DOWN that the change has cured.
-func (t *transaction) revived() []string {
-	var commands []string
-	after := written(t.after)
-	for _, s := range t.state.servers {
-		if next := after[s.ID]; next != nil && next.Proxy.LoadState.IsSet() && s.Down && s.Admin == "ready" && t.repairs(server(t.target.Site, s.ID)) {
-			commands = append(commands, reload.Set(s.ID, "health", "up"))
-		}
-	}
-	return commands
-}
-
-func reloadKeeping(ctx context.Context, in host.Instance, control *host.Socket, keep []string) (host.Instance, error) {
-	if control != nil {
-		defer reload.Repeat(ctx, *control, keep)()
-	}
-	return reload.Choose(ctx, in).Run(ctx)
-}
-
-// send runs commands on the instance's current worker.
-func send(ctx context.Context, in host.Instance, commands []string) error {
-	if len(commands) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, reload.Timeout)
-	defer cancel()
-	socket, err := reload.Control(ctx, in)
-	if err != nil {
-		return fmt.Errorf("cannot set the servers' state: %w", err)
-	}
-	return reload.Send(ctx, socket, commands)
 }

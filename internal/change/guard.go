@@ -30,18 +30,13 @@ func (p *Plan) Guard(ctx context.Context) error {
 		p.project()
 	}
 	p.target.answers(ctx)
-	for _, guard := range []func(context.Context) error{p.guardReferences, p.validate, p.guardBinds, p.readRuntime, p.guardServers} {
+	p.validated = fingerprints(p.target.Instance)
+	for _, guard := range []func(context.Context) error{p.guardReferences, p.validate, p.guardUnloaded, p.guardBinds, p.readRuntime, p.guardServers} {
 		if err := guard(ctx); err != nil {
 			if refusal, ok := errors.AsType[*Refusal](err); ok {
 				return refuse(p.Mask(refusal.Reason))
 			}
 			return err
-		}
-	}
-	for _, f := range withSymptoms(p.target.Findings) {
-		if f.Check == "config-not-loaded" && p.Live() && len(p.edits) > 0 {
-			p.warn(f.Title + ". The reload also loads whatever else has changed in the files.")
-			break
 		}
 	}
 	p.guarded = time.Now()

@@ -86,7 +86,10 @@ func (p *Plan) knockAll(ctx context.Context, servers []*model.Server, times int,
 func (p *Plan) guardServers(ctx context.Context) error {
 	leaving, arriving := p.leaving(), p.arriving()
 	if p.Undoes != nil {
-		// A rollback restores what was there, good or bad. Only the dead must still be kept from traffic.
+		// A rollback restores what was there, good or bad, short of emptying a backend that works.
+		if err := p.guardLastServerOfRollback(ctx); err != nil {
+			return err
+		}
 		return p.guardArriving(ctx, arriving)
 	}
 	found := p.knockAll(ctx, leaving, knocks, knockTimeout)
@@ -102,7 +105,7 @@ func (p *Plan) guardServers(ctx context.Context) error {
 	if n := len(recent); n > 0 {
 		p.warn(phrase.List(ids(recent)) + phrase.Agree(n, " is", " are") + " not known to have been down for long. A server that is only restarting is better disabled.")
 	}
-	if err := p.guardLastServer(leaving, answering); err != nil {
+	if err := p.guardLastServer(ctx, answering); err != nil {
 		return err
 	}
 	if n := len(answering); n > 0 && !p.opts.Force {
@@ -130,40 +133,6 @@ func (p *Plan) confirmGone(s *model.Server, found presence) (downFor time.Durati
 	}
 	p.passed(text + ".")
 	return downFor
-}
-
-// guardLastServer refuses to leave a backend without a working server. --force does not overrule it.
-func (p *Plan) guardLastServer(leaving, answering []*model.Server) error {
-	before, after := p.target.Site, written(p.after)
-	for _, b := range before.Backends {
-		var lost, left []*model.Server
-		for _, s := range b.Servers {
-			next := after[s.ID()]
-			switch gone := slices.Contains(leaving, s); {
-			case s.Line == nil:
-			case gone || next.Disabled.Value && !s.Disabled.Value:
-				lost = append(lost, s)
-			default:
-				left = append(left, s)
-			}
-		}
-		working := slices.DeleteFunc(slices.Clone(left), func(s *model.Server) bool { return !works(before, s) })
-		wasWorking := slices.ContainsFunc(lost, func(s *model.Server) bool {
-			return slices.Contains(answering, s) || works(before, s) && (!p.Live() || !slices.Contains(leaving, s))
-		})
-		switch {
-		case len(lost) == 0:
-		case len(left) == 0:
-			return refuse("that would leave backend " + b.Name + " with no server in use. Add another first")
-		case len(working) == 0 && wasWorking:
-			return refuse(phrase.List(ids(lost)) + phrase.Agree(len(lost), " is the last working server", " are the last working servers") + " of backend " + b.Name)
-		case len(working) == 0:
-			p.warn("No server of backend " + b.Name + " works now, and this change does not mend that.")
-		case p.Live():
-			p.passed("Backend " + b.Name + " keeps " + phrase.List(model.Names(working)) + phrase.Agree(len(working), ", which works.", ", which work."))
-		}
-	}
-	return nil
 }
 
 // guardArriving tries the servers that will start to get traffic.

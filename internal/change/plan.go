@@ -30,6 +30,8 @@ type Plan struct {
 
 	// The rest is set by Guard.
 	guarded time.Time
+	// validated are all the files that HAProxy loads, as they were when it judged them.
+	validated []fingerprint
 	// control is nil where HAProxy has no admin socket.
 	control *host.Socket
 	// drain are working servers that leave, and dead those to keep from traffic after the reload.
@@ -67,7 +69,15 @@ func (p *Plan) warn(text string)   { p.Warnings = append(p.Warnings, text) }
 func (p *Plan) passed(text string) { p.Checks = append(p.Checks, text) }
 
 func (p *Plan) editOf(r source.Rewrite) (edit, error) {
+	for _, f := range p.target.Instance.ConfigFiles() {
+		if f.ReplacedAt != "" && (f.HostPath == r.File.Name || sameFile(f.ReplacedAt, r.File.Name)) {
+			return edit{}, refuse(f.ReplacedAt + " was replaced after it was mounted into HAProxy's container, which still sees the earlier file: restart the container first")
+		}
+	}
 	file, err := safefile.Open(r.File.Name)
+	if strings.HasPrefix(r.File.Name, "/proc/") || strings.Contains(file.Path, "/kubernetes.io~") {
+		return edit{}, refuse(r.File.Name + " belongs to a container's image or ConfigMap, so an edit would not last: change its source, with fix --format patch")
+	}
 	if err != nil {
 		return edit{}, refuse(r.File.Name + " is not a file that can be edited: fix --format patch prints the change instead")
 	}
@@ -77,16 +87,10 @@ func (p *Plan) editOf(r source.Rewrite) (edit, error) {
 	} else if content != r.File.Text {
 		return e, refuse(r.File.Name + " is not plain UTF-8 text as HAProxy reads it (it is compressed, has a BOM or is UTF-16, or was pasted with line numbers), or it has just changed")
 	}
-	if strings.HasPrefix(r.File.Name, "/proc/") || strings.Contains(file.Path, "/kubernetes.io~") {
-		return e, refuse(r.File.Name + " belongs to a container's image or ConfigMap, so an edit would not last: change its source, with fix --format patch")
-	}
 	// Any instance counts, since a rename would cut another one off from the file just as well.
 	instances, _ := host.Find(0)
 	for _, in := range append(instances, p.target.Instance) {
 		for _, f := range in.ConfigFiles() {
-			if f.ReplacedAt != "" && file.Is(f.ReplacedAt) && in.PID == p.target.Instance.PID {
-				return e, refuse(r.File.Name + " was replaced after it was mounted into HAProxy's container, which still sees the earlier file: restart the container first")
-			}
 			if f.Mounted && file.Is(f.HostPath) {
 				e.inPlace = "it is bind-mounted alone, so HAProxy would not see a new file"
 			}

@@ -2,12 +2,8 @@ package change
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"path"
 	"slices"
-	"syscall"
 	"time"
 
 	"fairway/internal/change/reload"
@@ -33,6 +29,21 @@ func askRuntime(ctx context.Context, socket host.Socket) (runtime, error) {
 	}
 	servers, err := reload.ParseState(reply)
 	return runtime{servers, reply}, err
+}
+
+// restoring are the commands that put a new worker in this state. The servers in changing are about
+// to be set otherwise, so their state is spelled out even where it is the file's.
+func (r runtime) restoring(changing []string) []string {
+	var down, commands []string
+	checked := r.checked()
+	for _, s := range r.servers {
+		if s.Down && s.Admin != "maint" && slices.Contains(checked, s.ID) {
+			down = append(down, s.ID)
+		}
+		s.Overridden = s.Overridden || slices.Contains(changing, s.ID)
+		commands = append(commands, s.Commands()...)
+	}
+	return append(markDown(down), commands...)
 }
 
 // readRuntime finds what a reload would forget.
@@ -158,27 +169,4 @@ func markDown(ids []string) []string {
 		commands = append(commands, reload.Set(id, "health", "down"))
 	}
 	return commands
-}
-
-// saveStateFile refreshes the file from which the new worker takes its servers' state, if the
-// configuration has one. Left as it is, it would bring back the state of some earlier day.
-func saveStateFile(in host.Instance, cfg *config.Config, saved string) error {
-	name := cfg.Global.StateFile.Value
-	if name == "" || !slices.ContainsFunc(cfg.Proxies, func(p *config.Proxy) bool { return p.LoadState.Value == "global" }) {
-		return nil
-	}
-	if base := cfg.Global.Section.Find("server-state-base"); base != nil && !path.IsAbs(name) {
-		name = path.Join(base.Word(1), name)
-	}
-	name, _ = in.HostPath(name)
-	// Its folder is often HAProxy's own, and a link placed there must not lead root elsewhere.
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0o644)
-	if err == nil {
-		_, err = file.WriteString(saved)
-		err = errors.Join(err, file.Close())
-	}
-	if err != nil {
-		return fmt.Errorf("cannot save the servers' state: %w", err)
-	}
-	return nil
 }

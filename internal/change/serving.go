@@ -36,6 +36,12 @@ func proveServing(ctx context.Context, before, now *Target) ([]string, error) {
 		}
 		proof = append(proof, fmt.Sprintf("It listens on every address that the files bind (%d).", count))
 	}
+	answers, err := proveAnswers(ctx, before, now)
+	return append(proof, answers...), err
+}
+
+func proveAnswers(ctx context.Context, before, now *Target) ([]string, error) {
+	var proof []string
 	for _, is := range now.answers(ctx) {
 		text := fmt.Sprintf("%d of %d %s through frontend %s", is.good, is.tried, is.what, is.frontend)
 		var was tally

@@ -10,8 +10,6 @@ import (
 
 	"fairway/internal/change/journal"
 	"fairway/internal/change/reload"
-	"fairway/internal/change/safefile"
-	"fairway/internal/host"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
 )
@@ -64,9 +62,15 @@ func undo(ctx context.Context, r *journal.Record, before *Target, opts Options) 
 	_ = opts.Store.Save(r)
 	opts.tell(journal.Undo, "Rolling back: "+r.Problem)
 	r.Outcome, r.Proof = journal.RolledBack, nil
-	err := restoreFiles(r)
-	if err == nil && r.PID != 0 && (r.Began(journal.Reload) || r.Began(journal.Drain)) {
-		err = restoreWorker(ctx, r, before, opts)
+	rewritten, err := restoreFiles(r)
+	// After a crash, someone else may have loaded the file that it left.
+	mayRunNew := len(r.Files) > 0 && r.Began(journal.Reload) || rewritten && before == nil
+	switch {
+	case err != nil:
+	case r.PID == 0 && mayRunNew && r.Route != "":
+		r.Proof = append(r.Proof, "HAProxy was not running before. If the change started it, it keeps the new configuration until it is restarted.")
+	case r.PID != 0 && (mayRunNew || r.Began(journal.Reload) || r.Began(journal.Drain)):
+		err = restoreWorker(ctx, r, mayRunNew, before, opts)
 	}
 	if err != nil {
 		if r.Outcome = journal.Failed; before != nil {
@@ -76,92 +80,84 @@ func undo(ctx context.Context, r *journal.Record, before *Target, opts Options) 
 	}
 }
 
-func restoreFiles(r *journal.Record) error {
-	var problems []error
-	for _, f := range r.Files {
-		safefile.RemoveLeftover(f.Path)
-		if r.Began(journal.Write) {
-			problems = append(problems, restoreFile(r, f))
-		}
-	}
-	return errors.Join(problems...)
-}
-
-func restoreFile(r *journal.Record, f journal.File) error {
-	file, err := safefile.Open(f.Path)
-	if err != nil {
-		return err
-	}
-	content, err := file.Read()
-	if err != nil {
-		return err
-	}
-	hash := journal.Hash(content)
-	// A write in place that was cut short leaves the length of the old or the new text.
-	torn := f.InPlace && !r.Began(journal.Reload) && !strings.Contains(r.Problem, "someone else")
-	if hash != f.Before && hash != f.After && !torn {
-		if !r.Began(journal.Reload) {
-			r.Proof = append(r.Proof, f.Path+" was changed by someone else, and is left as it is.")
-			return nil
-		}
-		return errors.New(f.Path + " was changed by someone else meanwhile, and is left as it is. The backup is " + f.Backup)
-	}
-	if hash != f.Before {
-		original, err := readBackup(f)
-		if err != nil {
-			return err
-		}
-		// With the disk full, a new file has no room but the old blocks do.
-		if err = put(file, f.InPlace, original); err != nil && file.Overwrite(original) != nil {
-			return fmt.Errorf("%w. Restore %s from %s by hand", err, f.Path, f.Backup)
-		}
-	}
-	r.Proof = append(r.Proof, f.Path+" is as it was, byte for byte.")
-	return nil
-}
-
-func restoreWorker(ctx context.Context, r *journal.Record, before *Target, opts Options) error {
+func restoreWorker(ctx context.Context, r *journal.Record, mayRunNew bool, before *Target, opts Options) error {
 	in, err := SelectionOf(r).find()
 	if err != nil {
 		return err
 	}
-	if !in.Running() && !reload.Choose(ctx, in).Loads() {
+	loads := reload.Choose(ctx, in).Loads()
+	if !in.Running() && !loads {
 		if before == nil {
 			return nil
 		}
 		return errors.New("HAProxy is not running: start it")
 	}
-	if r.Began(journal.Reload) && len(r.Files) > 0 {
-		var control *host.Socket
-		if socket, err := in.Control(ctx, in.Load(in.ConfigFiles())); err == nil {
-			control = &socket
+	restore := r.Restore
+	control := controlOf(ctx, in)
+	if before == nil && control != nil {
+		if state, err := askRuntime(ctx, *control); err == nil {
+			restore = state.updating(restore)
+			// A full disk must not stop a rollback, and the commands set the same.
+			_ = saveStateFile(in, in.Load(in.ConfigFiles()).Config, state.without(movedBy(r)))
 		}
-		// After a reload that failed, this one only clears the master's count of failures.
-		next, err := reloadKeeping(ctx, in, control, r.Restore)
-		neverLeft := before != nil && len(in.Workers) > 0 && before.Instance.Has(in.Workers[0].PID)
+	}
+	neverLeft := before != nil && len(in.Workers) > 0 && before.Instance.Has(in.Workers[0].PID)
+	// After a reload that failed, another only clears the master's count of failures. That is not
+	// worth loading edits of someone else's that the worker has never run.
+	if mayRunNew && loads && (!neverLeft || before.unloaded() == nil) {
+		next, err := reloadKeeping(ctx, in, control, restore)
 		if err != nil && !neverLeft {
 			return fmt.Errorf("the files are restored, but not loaded: %w", err)
 		} else if err == nil {
 			in = next
 		}
 	}
-	if err := send(ctx, in, r.Restore); err != nil {
+	if err := send(ctx, in, restore); err != nil {
 		return err
 	}
+	_ = refreshStateFile(ctx, in)
 	var dead []*model.Server
 	if before != nil {
 		for _, b := range before.Site.Backends {
 			dead = append(dead, b.Where((*model.Server).Failing)...)
 		}
 	}
-	proof, err := retryUntilChecked(dead, len(r.Restore) > 0, func() ([]string, error) {
+	proof, err := retryUntilChecked(dead, len(restore) > 0, func() ([]string, error) {
 		opts.Probe.Patience = quickLook
 		now, err := survey(ctx, in.PID, func(*model.Server) bool { return false }, false, opts)
 		if err != nil {
 			return nil, err
 		}
+		if neverLeft {
+			// The worker is the one that served before, whatever addresses the files now name.
+			return proveAnswers(ctx, before, now)
+		}
 		return proveServing(ctx, before, now)
 	})
 	r.Proof = append(append(r.Proof, "Worker "+phrase.List(workerPIDs(in))+" runs the old configuration."), proof...)
 	return err
+}
+
+// updating brings a record's commands up to date, since days may have passed: what has been set
+// since is kept too, and a server that has recovered is not marked DOWN.
+func (r runtime) updating(recorded []string) []string {
+	stale := markDown(r.passing())
+	recorded = slices.DeleteFunc(slices.Clone(recorded), func(command string) bool { return slices.Contains(stale, command) })
+	property := func(command string) string { return command[:strings.LastIndexByte(command, ' ')] }
+	since := slices.DeleteFunc(r.restoring(nil), func(command string) bool {
+		return strings.HasPrefix(command, "set ") && slices.ContainsFunc(recorded, func(o string) bool { return strings.HasPrefix(o, property(command)+" ") })
+	})
+	return append(since, recorded...)
+}
+
+// movedBy are the servers whose lines a change rewrote, and so perhaps their ports.
+func movedBy(r *journal.Record) []string {
+	var moved []string
+	for _, line := range r.Lines {
+		_, backend, _ := strings.Cut(line.Section, " ")
+		if name, ok := strings.CutPrefix(line.Key, "server "); ok {
+			moved = append(moved, backend+"/"+name)
+		}
+	}
+	return moved
 }

@@ -154,7 +154,7 @@ func (r *changeRun) recoverInterrupted(ctx context.Context) (journal.History, er
 		if err := r.report(done); done.Outcome == journal.Failed {
 			return nil, err
 		}
-		r.recovered = true
+		r.recovered = r.recovered || !done.Took()
 		history, _ = r.options.Store.Load()
 	}
 	return history, nil

@@ -19,8 +19,8 @@ const (
 	noNetwork = 77
 )
 
-// RunIsolated is m.Run in a network namespace that has only loopback, for which it starts the test
-// binary again. Where the system allows no namespace, the tests run without one.
+// RunIsolated is m.Run in a network namespace that has only loopback, and a mount namespace, for which
+// it starts the test binary again. Where the system allows no namespace, the tests run without one.
 func RunIsolated(m *testing.M) int {
 	if os.Getenv(isolatedVariable) != "" {
 		if configure("lo", unix.SIOCSIFFLAGS, func(r *unix.Ifreq) error { r.SetUint16(unix.IFF_UP); return nil }) != nil {
@@ -31,7 +31,7 @@ func RunIsolated(m *testing.M) int {
 	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET, Pdeathsig: unix.SIGKILL}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= unix.CLONE_NEWUSER
 		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}

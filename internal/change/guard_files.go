@@ -1,0 +1,97 @@
+package change
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"fairway/internal/change/journal"
+	"fairway/internal/change/safefile"
+	"fairway/internal/check"
+	"fairway/internal/checks"
+	"fairway/internal/host"
+)
+
+// fingerprint is one of HAProxy's files at one moment.
+type fingerprint struct{ path, hash string }
+
+func fingerprints(in host.Instance) []fingerprint {
+	var all []fingerprint
+	for _, f := range in.ConfigFiles() {
+		// A file that cannot be read counts as empty, and so as changed if it could be before.
+		content, _ := f.Read()
+		all = append(all, fingerprint{f.HostPath, journal.Hash(string(content))})
+	}
+	return all
+}
+
+// changedFile names a file that was edited, added to a folder or taken from it, or returns "".
+func changedFile(was, is []fingerprint) string {
+	for _, f := range slices.Concat(was, is) {
+		if !slices.Contains(was, f) || !slices.Contains(is, f) {
+			return f.path
+		}
+	}
+	return ""
+}
+
+func changedSincePlan(name string) error {
+	return refuse(name + " has changed since the plan was made. Run the command again")
+}
+
+// guardFiles refuses unless the files are those that were planned with and validated, and can be written.
+func (p *Plan) guardFiles() error {
+	if name := changedFile(p.validated, fingerprints(p.target.Instance)); name != "" {
+		return changedSincePlan(name)
+	}
+	for _, file := range p.target.Site.Files {
+		if content, err := os.ReadFile(file.Name); err != nil || string(content) != file.Text && file.Converted == "" {
+			return changedSincePlan(file.Name)
+		}
+	}
+	for i, e := range p.edits {
+		// Its owner and mode, too, are taken as they are now.
+		file, err := safefile.Open(e.File.Name)
+		if content, _ := file.Read(); err != nil || file.Path != e.file.Path || content != e.File.Text {
+			return changedSincePlan(e.File.Name)
+		}
+		if err := file.Writable(); errors.Is(err, os.ErrPermission) && os.Geteuid() != 0 {
+			return refuse(err.Error() + ": " + host.UseSudo)
+		} else if err != nil {
+			return refuse(err.Error())
+		}
+		p.edits[i].file = file
+	}
+	return nil
+}
+
+// unloaded is the finding that HAProxy does not run its files as they are, or nil.
+func (t *Target) unloaded() *check.Finding {
+	all := withSymptoms(t.Findings)
+	if i := slices.IndexFunc(all, func(f check.Finding) bool { return f.Check == "config-not-loaded" }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// guardUnloaded looks at what someone else has written and not loaded. The reload loads that too, and
+// no rollback can take it back, since the configuration that works is then in no file.
+func (p *Plan) guardUnloaded(ctx context.Context) error {
+	unloaded := p.target.unloaded()
+	if unloaded == nil || !p.Live() || len(p.edits) == 0 || !p.route.Loads() {
+		return nil
+	}
+	p.warn(unloaded.Title + ". The reload also loads whatever else has changed in the files, and a rollback cannot take that back.")
+	tallies := p.target.answers(ctx)
+	if p.Undoes != nil || len(tallies) == 0 || slices.ContainsFunc(tallies, func(t tally) bool { return t.good < t.tried }) {
+		return nil
+	}
+	for _, f := range check.Run(p.after.FilesAlone(), checks.All(), p.opts.Silences).Findings {
+		if f.Severity == check.Error && len(f.Faults) > 0 && f.Backend != "" {
+			return refuse("HAProxy works now, but its files have changed since it loaded them, and a reload would load this too: " +
+				f.Title + " [" + f.Check + "]. Mend that first: fairway doctor shows how")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package change
+
+import (
+	"context"
+	"slices"
+
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+)
+
+// split sorts a backend's servers into those that the change removes or disables, and the rest.
+func split(b *model.Backend, after map[string]*model.Server) (lost, left []*model.Server) {
+	for _, s := range b.Servers {
+		switch next := after[s.ID()]; {
+		case s.Line == nil:
+		case next == nil || next.Disabled.Value && !s.Disabled.Value:
+			lost = append(lost, s)
+		default:
+			left = append(left, s)
+		}
+	}
+	return lost, left
+}
+
+// working leaves out the servers that are known to fail. One that no check or probe vouches for
+// must take a connection, since HAProxy has a dead server UP for ever if it does not check it.
+func (p *Plan) working(ctx context.Context, servers []*model.Server) []*model.Server {
+	servers = slices.DeleteFunc(slices.Clone(servers), func(s *model.Server) bool { return !works(p.target.Site, s) })
+	doubted := slices.DeleteFunc(slices.Clone(servers), (*model.Server).Reachable)
+	for i, found := range p.knockAll(ctx, doubted, 1, knockTimeout) {
+		if found.tried && !found.answers {
+			servers = slices.DeleteFunc(servers, func(s *model.Server) bool { return s == doubted[i] })
+		}
+	}
+	return servers
+}
+
+func lastWorking(lost []*model.Server) string {
+	return phrase.List(ids(lost)) + phrase.Agree(len(lost), " is the last working server", " are the last working servers") + " of backend " + lost[0].Backend.Name
+}
+
+// guardLastServer refuses to leave a backend without a working server. --force does not overrule it.
+func (p *Plan) guardLastServer(ctx context.Context, answering []*model.Server) error {
+	before, after := p.target.Site, written(p.after)
+	for _, b := range before.Backends {
+		lost, left := split(b, after)
+		if len(lost) == 0 {
+			continue
+		}
+		working := p.working(ctx, left)
+		wasWorking := slices.DeleteFunc(lost, func(s *model.Server) bool {
+			return !slices.Contains(answering, s) && (!works(before, s) || p.Live() && after[s.ID()] == nil)
+		})
+		switch {
+		case len(left) == 0:
+			return refuse("that would leave backend " + b.Name + " with no server in use. Add another first")
+		case len(working) == 0 && len(wasWorking) > 0:
+			return refuse(lastWorking(wasWorking))
+		case len(working) == 0:
+			p.warn("No server of backend " + b.Name + " works now, and this change does not mend that.")
+		case p.Live():
+			p.passed("Backend " + b.Name + " keeps " + phrase.List(model.Names(working)) + phrase.Agree(len(working), ", which works.", ", which work."))
+		}
+	}
+	return nil
+}
+
+// guardLastServerOfRollback refuses to take back a server on which its backend has come to depend.
+func (p *Plan) guardLastServerOfRollback(ctx context.Context) error {
+	if !p.Live() || p.opts.Force {
+		return nil
+	}
+	after := written(p.after)
+	for _, b := range p.target.Site.Backends {
+		next := backendNamed(p.after, b.Name)
+		lost, left := split(b, after)
+		if next == nil || len(lost) == 0 || len(p.working(ctx, left)) > 0 {
+			continue
+		}
+		returning := next.Where(func(s *model.Server) bool {
+			old := b.Server(s.Name)
+			return s.Line != nil && !s.Disabled.Value && (old == nil || old.Disabled.Value)
+		})
+		answers := func(found presence) bool { return found.answers }
+		if lost = p.working(ctx, lost); len(lost) > 0 && !slices.ContainsFunc(p.knockAll(ctx, returning, 1, knockTimeout), answers) {
+			return refuse(lastWorking(lost) + ". To roll back anyway, add --force")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package change
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"fairway/internal/change/journal"
+	"fairway/internal/change/reload"
+	"fairway/internal/host"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+)
+
+// load makes HAProxy run the new files, with its servers in the state that they had.
+func (t *transaction) load(ctx context.Context) error {
+	var ready []string
+	for _, id := range t.Enable {
+		ready = append(ready, reload.Set(id, "state", "ready"))
+	}
+	if len(t.edits) == 0 {
+		if err := t.begin(journal.Reload, "Setting "+phrase.List(t.Enable)+" ready"); err != nil {
+			return err
+		}
+		return send(ctx, t.now, append(ready, markDown(t.dead)...))
+	}
+	if err := t.begin(journal.Reload, "Loading it by "+t.route.String()); err != nil {
+		return err
+	}
+	var keep []string
+	var err error
+	if t.control != nil {
+		// A drain takes long enough for someone to set another server's state.
+		if t.state, err = askRuntime(ctx, *t.control); err != nil {
+			return err
+		}
+		if err := saveStateFile(t.now, t.after.Config, t.state.without(t.outdated())); err != nil {
+			return err
+		}
+		keep = append(markDown(t.dead), t.carriedOver(t.state)...)
+	}
+	if t.now, err = reloadKeeping(ctx, t.now, t.control, keep); err != nil || t.control == nil {
+		return err
+	}
+	return send(ctx, t.now, slices.Concat(ready, keep))
+}
+
+// outdated are the servers whose saved state would undo the change: a state file overrides ports,
+// and keeps DOWN a server that the change has cured or enabled.
+func (t *transaction) outdated() []string {
+	var outdated []string
+	before := written(t.target.Site)
+	for id, next := range written(t.after) {
+		old := before[id]
+		if old == nil || moved(old, next) || old.Disabled.Value != next.Disabled.Value || slices.Contains(t.Enable, id) || t.repairs(old) && !slices.Contains(t.dead, id) {
+			outdated = append(outdated, id)
+		}
+	}
+	return outdated
+}
+
+func moved(old, next *model.Server) bool {
+	return old.Address.Text != next.Address.Text || old.Plan().Host != next.Plan().Host || old.Plan().Port != next.Plan().Port
+}
+
+func reloadKeeping(ctx context.Context, in host.Instance, control *host.Socket, keep []string) (host.Instance, error) {
+	if control != nil {
+		defer reload.Repeat(ctx, *control, keep)()
+	}
+	return reload.Choose(ctx, in).Run(ctx)
+}
+
+// controlOf returns nil if the instance has no admin socket that answers.
+func controlOf(ctx context.Context, in host.Instance) *host.Socket {
+	ctx, cancel := context.WithTimeout(ctx, quickLook)
+	defer cancel()
+	if socket, err := in.Control(ctx, in.Load(in.ConfigFiles())); err == nil {
+		return &socket
+	}
+	return nil
+}
+
+// send runs commands on the instance's current worker.
+func send(ctx context.Context, in host.Instance, commands []string) error {
+	if len(commands) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, reload.Timeout)
+	defer cancel()
+	socket, err := reload.Control(ctx, in)
+	if err != nil {
+		return fmt.Errorf("cannot set the servers' state: %w", err)
+	}
+	return reload.Send(ctx, socket, commands)
+}
