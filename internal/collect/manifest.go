@@ -32,7 +32,7 @@ type manifest struct {
 	Since   time.Duration `json:"since_ns,omitempty"`
 	// Zone is the time zone itself, oldest period first: a name would need the reader's database.
 	Zone  []zonePeriod `json:"zone"`
-	Items []entry      `json:"items"`
+	Items []storedItem `json:"items"`
 }
 
 type zonePeriod struct {
@@ -41,8 +41,8 @@ type zonePeriod struct {
 	Offset int32 `json:"offset"`
 }
 
-// entry describes one item. It has either Member or Missing.
-type entry struct {
+// storedItem describes one item. It has either Member or Missing.
+type storedItem struct {
 	Name     string        `json:"name"`
 	Member   string        `json:"member,omitempty"`
 	Role     evidence.Role `json:"role,omitempty"`

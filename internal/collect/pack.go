@@ -91,10 +91,10 @@ type packer struct {
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9._-]+`)
 
 // describe gives an item's entry and, unless it is missing, its open text.
-func (p *packer) describe(index int, item evidence.Item) (entry, *evidence.Text) {
+func (p *packer) describe(index int, item evidence.Item) (storedItem, *evidence.Text) {
 	const longestName = 60
 	mask := p.redactor.Text
-	e := entry{Name: mask(item.Name), Role: item.Role, Instance: mask(item.Instance), Time: item.Time, Mode: item.Mode, Remedy: mask(item.Remedy)}
+	e := storedItem{Name: mask(item.Name), Role: item.Role, Instance: mask(item.Instance), Time: item.Time, Mode: item.Mode, Remedy: mask(item.Remedy)}
 	text, err := item.Text()
 	if err != nil {
 		e.Missing = mask(err.Error())

@@ -34,6 +34,7 @@ type tarArchive struct {
 
 type tarCursor struct {
 	*tar.Reader
+	source io.Reader
 	// next is the index of the header that Next will return.
 	next int
 }
@@ -47,7 +48,7 @@ func (a *tarArchive) start() (*tarCursor, error) {
 		}
 		r = unpacked
 	}
-	return &tarCursor{Reader: tar.NewReader(r)}, nil
+	return &tarCursor{Reader: tar.NewReader(r), source: r}, nil
 }
 
 func (c *tarCursor) advance() (*tar.Header, error) {
@@ -92,6 +93,11 @@ func (l *listing) readTar(a *tarArchive) {
 	}
 	if !errors.Is(err, io.EOF) {
 		l.err = err
+	} else if cursor != nil {
+		// Gzip's checksum comes after the archive's end and its padding.
+		if _, err := io.CopyN(io.Discard, cursor.source, maxKeptMember); errors.Is(err, gzip.ErrChecksum) {
+			l.err = err
+		}
 	}
 }
 
