@@ -108,3 +108,21 @@ func edited(span source.Span, edits []source.Edit) string {
 	}
 	return text.String() + span.File.Text[done:span.End]
 }
+
+// sectionAbove puts a new section above another and the comment that heads it. Below, a copy of
+// the section's last lines would look in a diff as if it split the original.
+func sectionAbove(s *config.Section, header string, directives []string) []source.Edit {
+	if s.Header == nil || s.Header.Undecided || len(s.Lines) == 0 {
+		return nil
+	}
+	file, indent := s.Header.Span.File, s.Header.Indent()
+	top := s.Header.Span.Cite().Line
+	for top > 2 && strings.HasPrefix(file.LineSpan(top-1).FullLine().Text(), indent+"#") {
+		top--
+	}
+	text := indent + header + file.Newline()
+	for _, directive := range directives {
+		text += s.Lines[0].Indent() + directive + file.Newline()
+	}
+	return config.Replace(file.LineSpan(top).FullLine().Before(), text+file.Newline())
+}

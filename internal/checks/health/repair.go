@@ -131,7 +131,7 @@ func addLastResort(site *model.Site, b *model.Backend) []source.Edit {
 	if from, ok := b.Section.From(); ok {
 		header += " from " + from.Span.Text()
 	}
-	section := b.Section.AddSectionAfter(header, append(settings, servers...))
+	section := sectionAbove(b.Section, header, append(settings, servers...))
 	if section == nil {
 		return nil
 	}
