@@ -76,7 +76,7 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 	root.SetErr(streams.Err)
 	root.SetVersionTemplate("fairway {{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath())
+		return fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath()) //nolint:staticcheck // It is printed as it is, and never wrapped.
 	})
 	root.AddCommand(
 		withHosts(doctorCommand(streams), streams, (*remoteRun).doctor),

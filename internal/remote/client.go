@@ -166,7 +166,7 @@ func (s session) start(host Host, args []string) (bool, error) {
 	for {
 		line, err := s.out.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			return false, nil //nolint:nilerr // The end of the output is told by not having started.
+			return false, nil
 		}
 		_, message, _ := strings.Cut(strings.TrimSpace(string(line)), s.mark+" ")
 		switch verb, text, _ := strings.Cut(message, " "); verb {
