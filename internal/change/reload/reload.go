@@ -4,16 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
-	"fairway/internal/haproxy/stat"
 	"fairway/internal/host"
-	"fairway/internal/source"
 )
 
 const (
@@ -30,25 +25,25 @@ var ErrRefused = errors.New("HAProxy refused to load the configuration, and its 
 func (r Route) Run(ctx context.Context) (host.Instance, error) {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	var err error
 	if r.in.Master != nil {
-		if r.in, err = Settled(ctx, r.in.PID); err != nil {
+		settled, err := Settled(ctx, r.in.PID)
+		if err != nil {
 			return r.in, err
 		}
+		r.in = settled
 	}
-	failedBefore := failedReloads(ctx, r.in)
+	before, failedBefore := imageOf(r.in), r.failures(ctx)
 	if err := r.trigger(ctx); err != nil {
 		return r.in, err
 	}
 	for {
 		now, found := r.current()
 		switch {
-		case found && slices.ContainsFunc(now.Workers, func(w host.Process) bool { return !r.in.Has(w.PID) }):
-			if now.Master == nil {
-				return now, nil
-			}
-			return Settled(ctx, now.PID)
-		case found && !r.Restarts() && failedReloads(ctx, now) > failedBefore:
+		case found && now.Master == nil && r.hasNewWorker(now) && !slices.ContainsFunc(now.Workers, starting):
+			return now, nil
+		case found && now.Master != nil && (r.hasNewWorker(now) || !r.Restarts() && imageOf(now).follows(before)):
+			return r.outcome(ctx, now)
+		case found && before.layout == "" && r.failures(ctx) > failedBefore:
 			return now, ErrRefused
 		case !r.Restarts() && errors.Is(syscall.Kill(r.in.PID, 0), syscall.ESRCH):
 			return r.in, errors.New("HAProxy exited during the reload")
@@ -57,6 +52,33 @@ func (r Route) Run(ctx context.Context) (host.Instance, error) {
 			return r.in, fmt.Errorf("no new worker started within %s", Timeout)
 		}
 	}
+}
+
+// failures is the master's count of failed reloads in a row, for a user who may not inspect its process.
+func (r Route) failures(ctx context.Context) int {
+	socket, err := r.in.ReachMaster()
+	if err != nil {
+		return 0
+	}
+	master, _ := masterLine(ctx, socket)
+	return master.FailedReloads
+}
+
+func (r Route) hasNewWorker(now host.Instance) bool {
+	return slices.ContainsFunc(now.Workers, func(w host.Process) bool { return !r.in.Has(w.PID) })
+}
+
+// outcome judges a reload that has begun, once it is over. From 3.1 the new worker is there before
+// it has read the files, and exits if they are at fault.
+func (r Route) outcome(ctx context.Context, begun host.Instance) (host.Instance, error) {
+	now, err := Settled(ctx, begun.PID)
+	switch {
+	case err != nil:
+		return begun, err
+	case !r.hasNewWorker(now):
+		return now, ErrRefused
+	}
+	return now, nil
 }
 
 func (r Route) current() (host.Instance, bool) {
@@ -79,70 +101,4 @@ func pause(ctx context.Context, d time.Duration) bool {
 	case <-time.After(d):
 		return true
 	}
-}
-
-// Settled waits until a master is not in the middle of a reload, in which it would lose a signal.
-func Settled(ctx context.Context, pid int) (host.Instance, error) {
-	for {
-		if listensForReload(pid) {
-			if instances, err := host.Find(pid); err == nil && len(instances[0].Workers) > 0 && listensForReload(pid) {
-				return instances[0], nil
-			}
-		}
-		if errors.Is(syscall.Kill(pid, 0), syscall.ESRCH) {
-			return host.Instance{}, fmt.Errorf("HAProxy (pid %d) has exited", pid)
-		}
-		if !pause(ctx, poll) {
-			return host.Instance{}, fmt.Errorf("HAProxy's master (pid %d) stays busy or stopped", pid)
-		}
-	}
-}
-
-// listensForReload reports whether the process sleeps with a handler for SIGUSR2 that is not blocked.
-func listensForReload(pid int) bool {
-	status, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/status")
-	var sleeping, caught, blocked bool
-	for line := range strings.Lines(string(status)) {
-		name, value, _ := strings.Cut(line, ":")
-		mask, _ := strconv.ParseUint(strings.TrimSpace(value), 16, 64)
-		switch set := mask&(1<<(syscall.SIGUSR2-1)) != 0; name {
-		case "State":
-			sleeping = strings.HasPrefix(strings.TrimSpace(value), "S")
-		case "SigCgt":
-			caught = set
-		case "SigBlk":
-			blocked = set
-		}
-	}
-	return sleeping && caught && !blocked
-}
-
-// failedReloads is the master's count of failures in a row. Without a socket it is read from the
-// environment in which a master passes it to its next self. Before 2.5 it is always 0.
-func failedReloads(ctx context.Context, in host.Instance) int {
-	if socket, err := in.ReachMaster(); err == nil {
-		if master, ok := masterLine(ctx, socket); ok {
-			return master.FailedReloads
-		}
-	}
-	processes, _ := in.Env.Lookup("HAPROXY_PROCESSES")
-	for process := range strings.SplitSeq(processes, "|") {
-		if _, count, found := strings.Cut(process, ";failedreloads="); found && strings.HasPrefix(process, "type=m;") {
-			count, _, _ = strings.Cut(count, ";")
-			n, _ := strconv.Atoi(count)
-			return n
-		}
-	}
-	return 0
-}
-
-func masterLine(ctx context.Context, socket host.Socket) (stat.Proc, bool) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second)
-	defer cancel()
-	reply, _ := host.Ask(ctx, socket, "show proc")
-	snapshot, _ := stat.Read(source.NewFile("show proc", reply))
-	if i := slices.IndexFunc(snapshot.Procs, func(p stat.Proc) bool { return p.Role == stat.Master }); i >= 0 {
-		return snapshot.Procs[i], true
-	}
-	return stat.Proc{}, false
 }

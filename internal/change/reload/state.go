@@ -56,7 +56,8 @@ func ParseState(text string) ([]ServerState, error) {
 			n, _ := strconv.Atoi(field(name))
 			return n
 		}
-		if field("srv_check_state") == "" || strings.HasPrefix(field("be_name"), "<") {
+		// HAProxy's own proxies are named in angle brackets, and a semicolon would start a second command.
+		if field("srv_check_state") == "" || strings.ContainsAny(field("be_name")+field("srv_name"), "<;") {
 			continue
 		}
 		admin, checks := number("srv_admin_state"), number("srv_check_state")
