@@ -3,6 +3,7 @@ package change
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"fairway/internal/redact"
@@ -14,23 +15,50 @@ func Patch(rewrites []source.Rewrite, secrets []string) string {
 	var patch strings.Builder
 	mask := redact.New(secrets...).Text
 	for _, r := range rewrites {
-		name := nameInRepository(r.File.Name)
-		patch.WriteString(r.Diff("a/"+name, "b/"+name, mask))
+		name := nameInRepository(r.File.Name, rewrites)
+		if strings.Contains(name, " ") {
+			// Without a tab, patch takes what follows a space for a date.
+			name += "\t"
+		}
+		patch.WriteString(recounted(r.Diff("a/"+name, "b/"+name, mask)))
 	}
 	return patch.String()
 }
 
-// nameInRepository is the path from the top of the file's git checkout. Outside one it is the
-// path as given, or for a path that leads out of the working folder, the file's own name.
-func nameInRepository(name string) string {
-	path, _ := filepath.Abs(name)
+// LacksContext reports whether a patch had to do without context, which git apply must be told.
+func LacksContext(patch string) bool {
+	return slices.ContainsFunc(strings.Split(patch, "\n@@")[1:], func(hunk string) bool { return !strings.Contains(hunk, "\n ") })
+}
+
+// nameInRepository is the path from the top of the file's git checkout or archive. Outside one it is
+// the path from the working folder, or else from the folder that holds all of the files.
+func nameInRepository(name string, all []source.Rewrite) string {
+	path := resolved(name)
 	for folder := filepath.Dir(path); folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
-		if _, err := os.Lstat(filepath.Join(folder, ".git")); err == nil {
+		_, err := os.Lstat(filepath.Join(folder, ".git"))
+		if info, _ := os.Stat(folder); err == nil || info != nil && !info.IsDir() {
 			return strings.TrimPrefix(path, folder+"/")
 		}
 	}
-	if filepath.IsLocal(name) {
-		return filepath.Clean(name)
+	holdsAll := func(folder string) bool {
+		return !slices.ContainsFunc(all, func(r source.Rewrite) bool {
+			return !strings.HasPrefix(resolved(r.File.Name), strings.TrimSuffix(folder, "/")+"/")
+		})
 	}
-	return filepath.Base(name)
+	top := resolved(".")
+	if !holdsAll(top) {
+		for top = filepath.Dir(path); top != filepath.Dir(top) && !holdsAll(top); {
+			top = filepath.Dir(top)
+		}
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(path, top), "/")
+}
+
+// resolved follows symbolic links, through which neither git nor patch will write.
+func resolved(name string) string {
+	path, _ := filepath.Abs(name)
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
 }

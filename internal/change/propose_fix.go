@@ -31,7 +31,9 @@ func ProposeFix(site *model.Site, findings []check.Finding, only []string, silen
 	}
 	tried := map[string]bool{}
 	for range maxRounds {
-		batch := nextBatch(pending, func(f check.Finding) bool { return wanted(f) && !tried[key(f)] })
+		batch := nextBatch(pending, func(f check.Finding) bool {
+			return wanted(f) && !tried[key(f)] && uneditable(current, f.Fix.Edits) == ""
+		})
 		if len(batch) == 0 {
 			break
 		}
@@ -53,7 +55,7 @@ func ProposeFix(site *model.Site, findings []check.Finding, only []string, silen
 			p.Rewrites = append(p.Rewrites, source.Rewrite{File: file.File, Text: text})
 		}
 	}
-	p.describeFixes(findings, only)
+	p.describeFixes(site, findings, only)
 	return p
 }
 
@@ -88,7 +90,7 @@ func nextBatch(findings []check.Finding, wanted func(check.Finding) bool) []chec
 	return batch
 }
 
-func (p *Proposal) describeFixes(findings []check.Finding, only []string) {
+func (p *Proposal) describeFixes(site *model.Site, findings []check.Finding, only []string) {
 	var ids []string
 	for _, f := range p.Fixes {
 		if p.Why = append(p.Why, f.Title+" ["+f.Check+"]. "+f.Fix.Summary); !slices.Contains(ids, f.Check) {
@@ -100,10 +102,17 @@ func (p *Proposal) describeFixes(findings []check.Finding, only []string) {
 		fixed := slices.ContainsFunc(p.Fixes, func(o check.Finding) bool { return key(o) == key(f) })
 		switch {
 		case fixed || len(only) > 0 && !slices.Contains(only, f.Check):
+		case uneditable(site, f.Fix.Edits) != "":
+			p.Notes = append(p.Notes, "Not mended: "+f.Title+" ["+f.Check+"]. "+uneditable(site, f.Fix.Edits)+".")
 		case len(f.Fix.Edits) > 0 && (f.Fix.Optional || f.Severity == check.Info):
 			p.Notes = append(p.Notes, "Left to your decision: "+f.Title+". To include it, add --only "+f.Check+".")
 		case len(f.Fix.Edits) == 0 && (f.Severity == check.Error || len(only) > 0):
 			p.Notes = append(p.Notes, "No edit mends this: "+f.Title+" ["+f.Check+"]. "+f.Fix.Summary)
+		}
+	}
+	for _, id := range only {
+		if !slices.ContainsFunc(withSymptoms(findings), func(f check.Finding) bool { return f.Check == id }) {
+			p.Notes = append(p.Notes, id+" finds nothing in this evidence.")
 		}
 	}
 }

@@ -66,7 +66,9 @@ func ProposeRollback(r *journal.Record, force bool) (Proposal, error) {
 	}
 	for _, f := range r.Files {
 		content, err := os.ReadFile(f.Path)
-		if err != nil {
+		if errors.Is(err, os.ErrNotExist) {
+			return p, refuse(f.Path + " is gone. What it held before that change is in " + f.Backup)
+		} else if err != nil {
 			return p, err
 		}
 		switch hash := journal.Hash(string(content)); {
@@ -74,7 +76,7 @@ func ProposeRollback(r *journal.Record, force bool) (Proposal, error) {
 			p.Notes = append(p.Notes, f.Path+" is already as it was before that change.")
 			continue
 		case hash != f.After && !force:
-			return p, refuse(f.Path + " has changed since then, and a rollback would lose that too. Roll back later changes first, or add --force to see the plan")
+			return p, refuse(f.Path + " has changed since then, and a rollback would lose that too. Roll back later changes first, or add --force")
 		}
 		original, err := readBackup(f)
 		if err != nil {

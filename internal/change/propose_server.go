@@ -1,17 +1,14 @@
 package change
 
 import (
-	"errors"
 	"fmt"
 	"maps"
-	"net"
-	"net/netip"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"fairway/internal/change/journal"
+	"fairway/internal/change/safefile"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/syntax"
 	"fairway/internal/model"
@@ -19,10 +16,7 @@ import (
 	"fairway/internal/source"
 )
 
-var (
-	namePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]+$`)
-	hostPattern = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9_.-]*[A-Za-z0-9])?$`)
-)
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9_.:-]+$`)
 
 // SplitID reads "BACKEND/NAME".
 func SplitID(id string) (backend, name string, err error) {
@@ -31,18 +25,6 @@ func SplitID(id string) (backend, name string, err error) {
 		return "", "", fmt.Errorf("%q is not BACKEND/NAME, such as k8s-api/master-2", id)
 	}
 	return backend, name, nil
-}
-
-// CheckAddress accepts only a host and a port, so that nothing else can enter the file through it.
-func CheckAddress(address string) error {
-	host, digits, err := net.SplitHostPort(address)
-	ip, ipErr := netip.ParseAddr(host)
-	port, portErr := strconv.ParseUint(digits, 10, 16)
-	name := hostPattern.MatchString(host) && strings.Trim(host, "0123456789.") != ""
-	if err != nil || portErr != nil || port == 0 || ip.Zone() != "" || ipErr != nil && !name {
-		return fmt.Errorf("%q is not ADDRESS:PORT, such as 192.0.2.14:6443", address)
-	}
-	return nil
 }
 
 // editable finds a server that has a line of its own.
@@ -65,31 +47,60 @@ func unknownServer(site *model.Site, id string) error {
 		return fmt.Errorf("there is no server %s: did you mean %s?", id, near)
 	}
 	backend, _, _ := strings.Cut(id, "/")
-	if b := backendNamed(site, backend); b != nil && len(b.Servers) > 0 {
+	switch b := backendNamed(site, backend); {
+	case b == nil:
+		return unknownBackend(site, backend)
+	case slices.ContainsFunc(b.Servers, func(s *model.Server) bool { return !namePattern.MatchString(s.Name) }):
+		return fmt.Errorf("there is no server %s: backend %s takes names from variables, so change the list that fills them in", id, backend)
+	case len(b.Servers) == 0:
+		return fmt.Errorf("there is no server %s: backend %s has none", id, backend)
+	default:
 		return fmt.Errorf("there is no server %s: backend %s has %s", id, backend, phrase.List(model.Names(b.Servers)))
 	}
-	return fmt.Errorf("there is no server %s: the configuration has %s", id, phrase.List(append(ids, "no other")))
 }
 
-func proposeEach(verb string, ids []string, each func(p *Proposal, id string) ([]source.Edit, error)) (Proposal, error) {
-	p := Proposal{What: verb + " " + phrase.List(ids)}
-	var edits []source.Edit
+func proposeEach(site *model.Site, verb string, ids []string, each func(p *Proposal, id string) ([]source.Edit, error)) (Proposal, error) {
+	var distinct []string
 	for _, id := range ids {
+		if !slices.Contains(distinct, id) {
+			distinct = append(distinct, id)
+		}
+	}
+	p := Proposal{What: verb + " " + phrase.List(distinct)}
+	if why := Unloadable(site); why != "" {
+		return p, refuse(why)
+	}
+	var edits []source.Edit
+	for _, id := range distinct {
 		more, err := each(&p, id)
 		if err != nil {
 			return p, err
 		}
 		edits = append(edits, more...)
 	}
+	if why := uneditable(site, edits); why != "" {
+		return p, refuse(why)
+	}
 	var err error
 	p.Rewrites, err = source.Apply(edits)
 	return p, err
 }
 
+// editEachLine edits every line that writes the server, since a template may have one in each branch of a condition.
+func editEachLine(s *model.Server, edit func(*config.Server) []source.Edit) []source.Edit {
+	var edits []source.Edit
+	for _, same := range s.Backend.Proxy.Servers {
+		if same.Name == s.Name && same.Line != nil && !same.FromTemplate {
+			edits = append(edits, edit(same)...)
+		}
+	}
+	return edits
+}
+
 // ProposeRemove deletes the servers' lines. One that an earlier change removed is no error.
 func ProposeRemove(site *model.Site, ids []string, history journal.History) (Proposal, error) {
-	return proposeEach("Remove", ids, func(p *Proposal, id string) ([]source.Edit, error) {
-		if earlier := removalOf(history, id); earlier != nil && server(site, id) == nil {
+	return proposeEach(site, "Remove", ids, func(p *Proposal, id string) ([]source.Edit, error) {
+		if earlier := removalOf(site, history, id); earlier != nil && server(site, id) == nil {
 			p.Notes = append(p.Notes, id+" is not there: change "+earlier.ID+" removed it.")
 			return nil, nil
 		}
@@ -97,22 +108,19 @@ func ProposeRemove(site *model.Site, ids []string, history journal.History) (Pro
 		if err != nil {
 			return nil, err
 		}
-		var edits []source.Edit
-		// A template may write the line once in each branch of a condition.
-		for _, same := range s.Backend.Servers {
-			if same.Name == s.Name && same.Line != nil {
-				edits = append(edits, config.DeleteLine(same.Line.At())...)
-			}
-		}
-		return edits, nil
+		return editEachLine(s, func(s *config.Server) []source.Edit { return config.DeleteLine(s.Line.At()) }), nil
 	})
 }
 
-func removalOf(history journal.History, id string) *journal.Record {
+func removalOf(site *model.Site, history journal.History, id string) *journal.Record {
 	backend, name, _ := strings.Cut(id, "/")
+	ofSite := func(path string) bool {
+		file, err := safefile.Open(path)
+		return err == nil && slices.ContainsFunc(site.Files, func(f model.ConfigFile) bool { return file.Is(f.Name) })
+	}
 	for _, r := range slices.Backward(history.InForce()) {
 		for _, line := range r.Lines {
-			if line.Key == "server "+name && line.After == "" && strings.HasSuffix(line.Section, " "+backend) {
+			if line.Key == "server "+name && line.After == "" && strings.HasSuffix(line.Section, " "+backend) && ofSite(line.File) {
 				return r
 			}
 		}
@@ -122,115 +130,88 @@ func removalOf(history journal.History, id string) *journal.Record {
 
 // ProposeDisable puts the servers in maintenance in the file, so that it outlasts reloads and restarts.
 func ProposeDisable(site *model.Site, ids []string) (Proposal, error) {
-	return proposeEach("Disable", ids, func(p *Proposal, id string) ([]source.Edit, error) {
-		switch s, err := editable(site, id); {
-		case err != nil:
+	return proposeEach(site, "Disable", ids, func(p *Proposal, id string) ([]source.Edit, error) {
+		s, err := editable(site, id)
+		if err != nil {
 			return nil, err
-		case s.Disabled.Value:
-			p.Notes = append(p.Notes, id+" is already disabled in the file.")
-			return nil, nil
-		case s.Line.Span.Contains(s.Disabled.At):
-			return config.Replace(s.Disabled.At, "disabled"), nil
-		default:
-			return config.AppendWords(s.Line, "disabled"), nil
 		}
+		edits := editEachLine(s, func(s *config.Server) []source.Edit { return setDisabled(s, true) })
+		if len(edits) == 0 {
+			p.Notes = append(p.Notes, id+" is already disabled in the file.")
+		}
+		return edits, nil
 	})
 }
 
 // ProposeEnable takes the servers out of maintenance, whether the file or a socket command put them there.
 func ProposeEnable(site *model.Site, ids []string) (Proposal, error) {
-	return proposeEach("Enable", ids, func(p *Proposal, id string) ([]source.Edit, error) {
+	return proposeEach(site, "Enable", ids, func(p *Proposal, id string) ([]source.Edit, error) {
 		s, err := editable(site, id)
 		if err != nil {
 			return nil, err
 		}
+		edits := editEachLine(s, func(s *config.Server) []source.Edit { return setDisabled(s, false) })
 		if s.Row != nil && s.Withdrawn {
 			p.Enable = append(p.Enable, id)
-		} else if !s.Disabled.Value {
+		} else if len(edits) == 0 {
 			p.Notes = append(p.Notes, id+" is already enabled.")
 		}
-		inherited := slices.ContainsFunc(s.Defaults, func(line *syntax.Line) bool { return hasWord(line, "disabled") })
-		switch onLine := s.Line.Span.Contains(s.Disabled.At); {
-		case !s.Disabled.Value:
-			return nil, nil
-		case onLine && inherited:
-			return config.Replace(s.Disabled.At, "enabled"), nil
-		case onLine:
-			return config.DeleteWords(s.Disabled.At), nil
-		}
-		return config.AppendWords(s.Line, "enabled"), nil
+		return edits, nil
 	})
 }
 
-func hasWord(line *syntax.Line, word string) bool {
-	return slices.ContainsFunc(line.Words, func(w syntax.Word) bool { return w.Text == word })
+// setDisabled leaves no word on the line that it can do without, so that its opposite restores the line.
+func setDisabled(s *config.Server, disabled bool) []source.Edit {
+	word := "enabled"
+	if disabled {
+		word = "disabled"
+	}
+	switch at := s.Disabled.At; {
+	case s.Disabled.Value == disabled:
+		return nil
+	case !s.Line.Span.Contains(at):
+		return config.AppendWords(s.Line, word)
+	case disabledBut(s, at) == disabled:
+		return config.DeleteWords(at)
+	default:
+		return config.Replace(at, word)
+	}
 }
 
-// ProposeAdd adds a server with the options of the backend's last active one.
-func ProposeAdd(site *model.Site, id, address string) (Proposal, error) {
-	p, err := proposeEach("Add", []string{id}, func(p *Proposal, id string) ([]source.Edit, error) {
-		backend, name, _ := strings.Cut(id, "/")
-		b := backendNamed(site, backend)
-		if b == nil || !b.Seen() {
-			return nil, unknownBackend(site, backend)
-		}
-		var pattern *config.Server
-		for _, s := range b.Proxy.Servers {
-			switch same := s.Address.HostPort() == address; {
-			case s.Name == name && same:
-				p.Notes = append(p.Notes, id+" is already there.")
-				return nil, nil
-			case s.Name == name || same:
-				return nil, refuse(s.ID() + " is already at " + s.Address.HostPort() + " (" + s.Line.At().Cite().Place() + ")")
-			case !s.FromTemplate && !s.Line.Undecided && (pattern == nil || !s.Backup.Value):
-				pattern = s
+// disabledBut reports whether the server would be disabled without one word of its line.
+func disabledBut(s *config.Server, omitted source.Span) (disabled bool) {
+	for _, line := range append(slices.Clone(s.Defaults), s.Line) {
+		for _, o := range optionsOf(line) {
+			if o.span != omitted && (o.name == "disabled" || o.name == "enabled") {
+				disabled = o.name == "disabled"
 			}
 		}
-		line := "server " + name + " " + address
-		if pattern != nil {
-			return config.InsertAfter(pattern.Line, line+sharedOptions(pattern, name)), nil
-		}
-		if n := len(b.Section.Lines); n > 0 && !b.Section.Lines[n-1].Undecided {
-			return config.InsertAfter(b.Section.Lines[n-1], line+" check"), nil
-		}
-		return b.Section.Add(line + " check"), nil
-	})
-	p.What += " at " + address
-	return p, err
+	}
+	return disabled
 }
 
-func unknownBackend(site *model.Site, name string) error {
-	var names []string
-	for _, b := range site.Backends {
-		names = append(names, b.Name)
-	}
-	if len(names) == 0 {
-		return errors.New("the configuration has no backend")
-	}
-	return fmt.Errorf("there is no backend %s: the configuration has %s", name, phrase.List(names))
+// option is one option of a server, with its value if it takes one.
+type option struct {
+	name, value string
+	span        source.Span
 }
 
-// sharedOptions are a server's options, less those that belong to it alone.
-func sharedOptions(s *config.Server, name string) string {
-	var options strings.Builder
-	words := s.Line.Words
-	for i := 3; i < len(words); i++ {
-		option, span := words[i].Text, words[i].Span
-		if config.TakesValue(option) && i+1 < len(words) {
+// optionsOf reads a server, server-template or default-server line.
+func optionsOf(line *syntax.Line) []option {
+	first := 1
+	if line.Is("server") {
+		first = 3
+	} else if line.Is("server-template") {
+		first = 4
+	}
+	var options []option
+	for i := first; i < len(line.Words); i++ {
+		o := option{name: line.Words[i].Text, span: line.Words[i].Span}
+		if config.TakesValue(o.name) && i+1 < len(line.Words) {
 			i++
-			span = span.To(words[i].Span)
+			o.value, o.span = line.Words[i].Text, o.span.To(line.Words[i].Span)
 		}
-		switch value := words[i].Text; {
-		case slices.Contains([]string{"id", "guid", "addr", "agent-addr", "disabled", "backup"}, option):
-		case option == "track":
-			options.WriteString(" check")
-		case option == "cookie":
-			options.WriteString(" cookie " + name)
-		case (option == "verifyhost" || option == "check-sni") && (value == s.Name || value == s.Address.Host):
-			options.WriteString(" " + option + " " + name)
-		default:
-			options.WriteString(" " + span.Text())
-		}
+		options = append(options, o)
 	}
-	return options.String()
+	return options
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -47,6 +48,7 @@ if --only names its check.`,
 	cmd.Flags().StringSliceVar(&flags.only, "only", nil, "fix only the findings of this check (repeatable)")
 	_ = cmd.RegisterFlagCompletionFunc("only", completeChecks)
 	cmd.Flags().StringVar(&flags.repeat, "repeat", "", "make the change with this id again, after something has undone it")
+	_ = cmd.RegisterFlagCompletionFunc("repeat", completeChanges(&flags.stateDir))
 	cmd.MarkFlagsMutuallyExclusive("repeat", "only")
 	format := addChoice(cmd, "format", "print the plan, or just a patch for the file's repository", "text", "patch")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -109,15 +111,26 @@ func (f *fixFlags) printPatch(ctx context.Context, paths []string, streams Strea
 		return err
 	}
 	var rewrites []source.Rewrite
-	_, proposals := f.proposals(d)
-	for _, p := range proposals {
-		rewrites = append(rewrites, p.Rewrites...)
+	var notes []string
+	results, proposals := f.proposals(d)
+	for i, p := range proposals {
+		rewrites, notes = append(rewrites, p.Rewrites...), append(notes, p.Notes...)
+		if why := change.Unloadable(results[i].Site); why != "" {
+			notes = append(notes, why+".")
+		}
 	}
 	patch := change.Patch(rewrites, d.World.Secrets)
 	if patch == "" {
-		fmt.Fprintln(streams.Err, "Nothing to change.")
+		notes = append(notes, "Nothing to change.")
 	} else if strings.Contains(patch, redact.Mask) {
-		fmt.Fprintln(streams.Err, "A changed line holds a secret, which is masked: that part of the patch must be made by hand.")
+		notes = append(notes, "A changed line holds a secret, which is masked: that part of the patch must be made by hand.")
+	}
+	if change.LacksContext(patch) {
+		notes = append(notes, "The patch leaves out its context, which holds a secret: apply it with git apply --unidiff-zero, or patch -p1.")
+	}
+	mask := redact.New(d.World.Secrets...).Text
+	for _, note := range notes {
+		fmt.Fprintln(streams.Err, report.Printable(mask(note)))
 	}
 	_, err = io.WriteString(streams.Out, patch)
 	return err
@@ -135,12 +148,18 @@ func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) err
 		if err != nil {
 			return nil, nil, err
 		}
+		proposal, site := proposals[chosen], results[chosen].Site
+		unmended = proposal.Empty() && len(f.only) == 0 && d.Report().Count("error") > 0
+		if why := change.Unloadable(site); why != "" {
+			return nil, nil, &change.Refusal{Reason: why}
+		}
+		if name := copiedFile(site, paths); name != "" && !proposal.Empty() {
+			return nil, nil, &change.Refusal{Reason: name + " came from an archive or a pipe, and cannot be edited: --format patch prints the change instead"}
+		}
 		target, err := change.Diagnosed(d, results[chosen], 0)
 		if err != nil {
 			return nil, nil, err
 		}
-		proposal := proposals[chosen]
-		unmended = proposal.Empty() && len(f.only) == 0 && d.Report().Count("error") > 0
 		proposal.Command, proposal.Repeat = f.commandFor(paths, proposal), f.repeatLine
 		if f.options.Silences = d.Options.Silences; d.Options.Probe != nil {
 			f.options.Probe = *d.Options.Probe
@@ -152,6 +171,21 @@ func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) err
 		return errProblem
 	}
 	return err
+}
+
+// copiedFile names a file of the site that was not read from this machine's disk, or returns "".
+// A local file may have the same name and even the same text, and is still not the one that was meant.
+func copiedFile(site *model.Site, paths []string) string {
+	if len(paths) == 0 {
+		return ""
+	}
+	piped := func(name string) bool { return slices.Contains(paths, "-") && strings.HasPrefix(name+"/", "stdin/") }
+	for _, file := range site.Files {
+		if info, err := os.Stat(file.Name); err != nil || !info.Mode().IsRegular() || piped(file.Name) {
+			return file.Name
+		}
+	}
+	return ""
 }
 
 // onlyProposal picks the one configuration that needs a change, since a transaction covers one HAProxy.

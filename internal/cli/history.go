@@ -38,6 +38,9 @@ func historyCommand(streams Streams) *cobra.Command {
 			_, err := fmt.Fprintln(streams.Out, report.Printable("No change is recorded in "+store.Dir+"."))
 			return err
 		}
+		if len(history) == 0 {
+			return unread
+		}
 		interrupted := change.Interrupted(history)
 		table := tabwriter.NewWriter(streams.Out, 0, 0, 2, ' ', 0)
 		fmt.Fprintln(table, "ID\tUSER\tOUTCOME\tCHANGE")

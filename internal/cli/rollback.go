@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -40,6 +41,10 @@ With no ID it takes the latest change that is still in force.`,
 				return nil, nil, err
 			}
 			proposal.Command = flags.commandLine("rollback", record.ID)
+			if proposal.Empty() {
+				note, err := run.closeRestored(record, proposal)
+				return nil, append(proposal.Notes, note), err
+			}
 			target, err := change.Find(ctx, change.SelectionOf(record), func(*model.Server) bool { return false }, flags.options)
 			if err != nil {
 				return nil, nil, err
@@ -48,4 +53,19 @@ With no ID it takes the latest change that is still in force.`,
 		})
 	}
 	return cmd
+}
+
+// closeRestored records that a change whose files someone else has restored is no longer wanted.
+// Until then doctor reports it as drift, and it stands in the way of rolling back the change before it.
+func (r *changeRun) closeRestored(record *journal.Record, proposal change.Proposal) (string, error) {
+	if !r.apply {
+		return "With --apply the change is recorded as rolled back, and doctor no longer reports it as undone.", nil
+	}
+	if err := r.confirm("The files of " + record.ID + " are already as they were. Record it as rolled back?"); err != nil {
+		return "", err
+	}
+	closing := journal.NewRecord(time.Now())
+	closing.What, closing.Why, closing.Proof = proposal.What, proposal.Why, proposal.Notes
+	closing.Command, closing.Config, closing.Undoes, closing.Outcome = proposal.Command, record.Config, record.ID, journal.Written
+	return "Change " + record.ID + " is now recorded as rolled back. HAProxy was not reloaded.", r.options.Store.Save(closing)
 }

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"strings"
 
@@ -18,8 +21,15 @@ func serverCommand(streams Streams) *cobra.Command {
 		Short: "Remove, disable, enable or add a server, as one transaction",
 		Example: `  sudo fairway server remove k8s-api/master-2 k8s-api/master-3 --apply
   sudo fairway server add k8s-api/master-4 192.0.2.14:6443 --apply`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("there is no command server %q: choose remove, disable, enable or add", args[0])
+			}
+			return nil
+		},
+		// Otherwise a mistyped verb is reported as an unknown flag.
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
+		RunE:               func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	remove := serverVerb(streams, "remove BACKEND/NAME...", "Take servers that are gone out of the configuration",
 		"remove a server that still answers, after draining it",
@@ -40,19 +50,28 @@ func serverCommand(streams Streams) *cobra.Command {
 		func(site *model.Site, args []string, _ journal.History) (change.Proposal, error) {
 			return change.ProposeAdd(site, args[0], args[1])
 		})
-	add.Args = cobra.MatchAll(cobra.ExactArgs(2), func(cmd *cobra.Command, args []string) error {
+	add.Args = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 2 {
+			return errors.New("give one server and its address, such as: fairway server add k8s-api/master-4 192.0.2.14:6443")
+		}
 		if err := serverIDs(cmd, args[:1]); err != nil {
 			return err
 		}
 		return change.CheckAddress(args[1])
-	})
+	}
 	cmd.AddCommand(remove, disable, enable, add)
 	return cmd
 }
 
-func serverIDs(_ *cobra.Command, ids []string) error {
+func serverIDs(cmd *cobra.Command, ids []string) error {
+	if len(ids) == 0 {
+		return errors.New("name a server, such as: " + cmd.CommandPath() + " k8s-api/master-2")
+	}
 	for _, id := range ids {
 		if _, _, err := change.SplitID(id); err != nil {
+			if info, _ := os.Stat(id); info != nil && info.Mode().IsRegular() {
+				return fmt.Errorf("%w. Name a file with -f", err)
+			}
 			return err
 		}
 	}
@@ -65,7 +84,7 @@ func serverVerb(streams Streams, use, short, force string, propose proposer) *co
 	var flags changeFlags
 	var selection change.Selection
 	cmd := &cobra.Command{
-		Use: use, Short: short, Args: cobra.MatchAll(cobra.MinimumNArgs(1), serverIDs), ValidArgsFunction: cobra.NoFileCompletions,
+		Use: use, Short: short, Args: serverIDs, ValidArgsFunction: cobra.NoFileCompletions,
 		Long: short + ".\n\nWithout --apply it prints the plan and stops. With it, fairway backs up, writes, reloads\nand proves the change, and rolls back if the proof fails.",
 	}
 	flags.addTo(cmd)
@@ -78,6 +97,9 @@ func serverVerb(streams Streams, use, short, force string, propose proposer) *co
 		cmd.Flags().DurationVar(&flags.options.DrainTimeout, "drain-timeout", change.DefaultDrainTimeout, "with --force, the longest wait for a server's connections to end")
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if slices.Contains(selection.Paths, "-") {
+			return errors.New("standard input cannot be edited: give -f the path of a file")
+		}
 		selection.Backend, _, _ = strings.Cut(args[0], "/")
 		// The servers of the same backends tell whether a working one is left. Those to be removed get a longer test.
 		worth := func(s *model.Server) bool {

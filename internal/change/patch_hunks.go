@@ -1,0 +1,71 @@
+package change
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// hunk is one part of a unified diff.
+type hunk struct {
+	// above counts the lines of the old text that precede it.
+	above int
+	// body is its lines as the diff has them, and before and after are the text that they stand for.
+	body, before, after string
+}
+
+func hunksOf(diff string) []hunk {
+	var hunks []hunk
+	for _, part := range strings.Split(diff, "\n@@")[1:] {
+		header, body, _ := strings.Cut(part, "\n")
+		oldRange, _, _ := strings.Cut(strings.TrimPrefix(header, " -"), " ")
+		first, count, _ := strings.Cut(oldRange, ",")
+		h := hunk{body: strings.TrimSuffix(body, "\n")}
+		// An empty range names the line above it.
+		if h.above, _ = strconv.Atoi(first); count != "0" {
+			h.above--
+		}
+		var before, after strings.Builder
+		lines := strings.Split(h.body, "\n")
+		for i, line := range lines {
+			// A backslash says that the line above it is the last, and has no line ending.
+			if i+1 == len(lines) || !strings.HasPrefix(lines[i+1], `\`) {
+				line += "\n"
+			}
+			if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "-") {
+				before.WriteString(line[1:])
+			}
+			if strings.HasPrefix(line, " ") || strings.HasPrefix(line, "+") {
+				after.WriteString(line[1:])
+			}
+		}
+		h.before, h.after = before.String(), after.String()
+		hunks = append(hunks, h)
+	}
+	return hunks
+}
+
+func countLines(text string) (n int) {
+	for range strings.Lines(text) {
+		n++
+	}
+	return n
+}
+
+// recounted writes a diff's ranges anew. go-udiff gives an empty range as one line, which git and patch reject.
+func recounted(diff string) string {
+	names, _, found := strings.Cut(diff, "\n@@")
+	if !found {
+		return diff
+	}
+	lineRange := func(above, count int) string { return fmt.Sprintf("%d,%d", above+min(count, 1), count) }
+	var out strings.Builder
+	out.WriteString(names + "\n")
+	growth := 0
+	for _, h := range hunksOf(diff) {
+		before, after := countLines(h.before), countLines(h.after)
+		fmt.Fprintf(&out, "@@ -%s +%s @@\n%s\n", lineRange(h.above, before), lineRange(h.above+growth, after), h.body)
+		growth += after - before
+	}
+	return out.String()
+}

@@ -1,0 +1,29 @@
+package change
+
+import (
+	"slices"
+
+	"fairway/internal/model"
+	"fairway/internal/source"
+)
+
+// uneditable says why edits cannot be made in the bytes that are on disk, or returns "".
+func uneditable(site *model.Site, edits []source.Edit) string {
+	for _, e := range edits {
+		if !slices.ContainsFunc(site.Files, func(f model.ConfigFile) bool { return f.File == e.Span.File }) {
+			return e.Span.File.Name + " was read out of a quoted string or from behind line numbers, which an edit would not keep. " +
+				"Save the configuration as a file of its own, or in YAML as a block (|)"
+		}
+	}
+	return ""
+}
+
+// Unloadable names a file that HAProxy cannot read as it is saved, with the remedy, or returns "".
+func Unloadable(site *model.Site) string {
+	for _, f := range site.Files {
+		if f.Converted != "" {
+			return f.Name + " is saved as " + f.Converted + ", which HAProxy does not read. Save it as plain UTF-8 first"
+		}
+	}
+	return ""
+}

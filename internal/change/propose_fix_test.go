@@ -1,0 +1,158 @@
+package change
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"fairway/internal/check"
+	"fairway/internal/checks"
+	"fairway/internal/evidence"
+	"fairway/internal/lab"
+	"fairway/internal/model"
+)
+
+// proposeFixOn returns the proposal, the files after it, and the findings before it.
+func proposeFixOn(files []txtar.File, only ...string) (Proposal, []txtar.File, []check.Finding) {
+	bundle := evidence.Bundle{Time: time.Date(2026, 12, 25, 12, 0, 0, 0, time.UTC)}
+	for _, f := range files {
+		bundle.Add(evidence.FromBytes(f.Name, f.Data))
+	}
+	site := model.Read(bundle, model.Options{}).Sites[0]
+	findings := check.Run(site, checks.All(), nil).Findings
+	p, after := ProposeFix(site, findings, only, nil), slices.Clone(files)
+	for _, r := range p.Rewrites {
+		after[slices.IndexFunc(after, func(f txtar.File) bool { return f.Name == r.File.Name })].Data = []byte(r.Text)
+	}
+	return p, after, findings
+}
+
+func requireHAProxyAccepts(t *testing.T, text []byte) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "haproxy.cfg")
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := exec.Command(lab.Need(t, "haproxy"), "-c", "-f", path).CombinedOutput(); err != nil {
+		t.Errorf("HAProxy refuses the result: %s\n%s", out, text)
+	}
+}
+
+func requireFixedPoint(t *testing.T, files []txtar.File, validate bool, only ...string) Proposal {
+	t.Helper()
+	p, after, _ := proposeFixOn(files, only...)
+	if again, _, _ := proposeFixOn(after, only...); !again.Empty() {
+		t.Errorf("after %q a second run would still %s:\n%s", p.What, again.What, Patch(again.Rewrites, nil))
+	}
+	if validate && len(p.Rewrites) == 1 && p.Rewrites[0].File.Name == "haproxy.cfg" {
+		requireHAProxyAccepts(t, []byte(p.Rewrites[0].Text))
+	}
+	return p
+}
+
+func TestFixReachesAFixedPointOnEveryFixture(t *testing.T) {
+	wantComment := regexp.MustCompile(`(?m)[ \t]+# want \S+ \S+ \S+$`)
+	for _, c := range checks.All() {
+		t.Run(c.ID, func(t *testing.T) {
+			t.Parallel()
+			archive, err := txtar.ParseFile("../checks/testdata/" + c.ID + ".txtar")
+			if err != nil {
+				t.Fatal(err)
+			}
+			cases, directives, mendable := map[string][]txtar.File{}, map[string]string{}, map[string]bool{}
+			for _, f := range archive.Files {
+				switch folder, name, _ := strings.Cut(f.Name, "/"); {
+				case name == "case":
+					directives[folder] = "\n" + string(f.Data)
+				case strings.HasSuffix(name, ".fixed"):
+					mendable[folder] = true
+				case strings.HasPrefix(folder, "fires"):
+					cases[folder] = append(cases[folder], txtar.File{Name: name, Data: wantComment.ReplaceAll(f.Data, nil)})
+				}
+			}
+			for name, files := range cases {
+				for i, f := range files {
+					if strings.Contains(directives[name], "\nchomp "+f.Name) {
+						files[i].Data = f.Data[:len(f.Data)-1]
+					}
+				}
+				t.Run(name, func(t *testing.T) {
+					// A file that this check cannot mend may be one that HAProxy refuses, whatever else is mended.
+					validate := mendable[name] && !strings.Contains(directives[name], "\nunvalidated")
+					requireFixedPoint(t, files, validate)
+					if p := requireFixedPoint(t, files, validate, c.ID); mendable[name] && p.Empty() {
+						t.Errorf("--only %s changes nothing: %q", c.ID, p.Notes)
+					}
+				})
+			}
+		})
+	}
+}
+
+const soundConfig = `global
+    maxconn 4000
+defaults
+    mode tcp
+    option redispatch
+    timeout connect 5s
+    timeout client 1h
+    timeout server 1h
+    timeout check 10s
+frontend api
+    bind 192.0.2.1:8443
+    default_backend api
+backend api
+    option httpchk GET /readyz
+    default-server check check-ssl verify none
+    server cp1 192.0.2.11:6443
+    server cp2 192.0.2.12:6443
+`
+
+func TestFixMendsSeveralFaultsInOneRun(t *testing.T) {
+	faults := [][2]string{
+		{"mode tcp", "mode http"}, {"check check-ssl", "check ssl"}, {"check check-ssl verify none", "check"}, {" verify none", ""},
+		{"server 1h", "server 20s"}, {"    option redispatch\n", ""}, {"GET /readyz", "/healthz"}, {"option httpchk GET /readyz", "option ssl-hello-chk"},
+		{"11:6443\n", "11:6443 send-proxy\n"}, {"    server cp1", "    fall 3\n    server cp1"}, {"12:6443\n", "12:6443"},
+	}
+	// All at once, and each pair with a third.
+	mixes := [][][2]string{faults}
+	for i := range faults {
+		for j := range i {
+			mixes = append(mixes, [][2]string{faults[i], faults[j], faults[(i+j)%len(faults)]})
+		}
+	}
+	for _, mix := range mixes {
+		text := soundConfig
+		for _, fault := range mix {
+			text = strings.Replace(text, fault[0], fault[1], 1)
+		}
+		t.Run("", func(t *testing.T) {
+			t.Parallel()
+			files := []txtar.File{{Name: "haproxy.cfg", Data: []byte(text)}}
+			requireFixedPoint(t, files, true)
+			_, after, _ := proposeFixOn(files)
+			_, _, left := proposeFixOn(after)
+			if i := slices.IndexFunc(left, func(f check.Finding) bool { return f.Severity == check.Error }); i >= 0 {
+				t.Errorf("of the faults %q there remains: %s\n%s", mix, left[i].Title, after[0].Data)
+			}
+		})
+	}
+}
+
+func TestFixLeavesASoundFileAndOtherChecksAlone(t *testing.T) {
+	if p, _, _ := proposeFixOn([]txtar.File{{Name: "haproxy.cfg", Data: []byte(soundConfig)}}); !p.Empty() {
+		t.Errorf("it would %s", p.What)
+	}
+	impatient := strings.Replace(soundConfig, "server 1h", "server 20s", 1)
+	broken := strings.Replace(impatient, "check-ssl", "ssl", 1)
+	if _, after, _ := proposeFixOn([]txtar.File{{Name: "haproxy.cfg", Data: []byte(broken)}}, "double-tls"); string(after[0].Data) != impatient {
+		t.Errorf("--only double-tls gave:\n%s", after[0].Data)
+	}
+}
