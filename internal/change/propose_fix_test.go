@@ -59,10 +59,15 @@ func requireFixedPoint(t *testing.T, files []txtar.File, validate bool, only ...
 
 func TestFixReachesAFixedPointOnEveryFixture(t *testing.T) {
 	wantComment := regexp.MustCompile(`(?m)[ \t]+# want \S+ \S+ \S+$`)
-	for _, c := range checks.All() {
-		t.Run(c.ID, func(t *testing.T) {
+	paths, _ := filepath.Glob("../checks/testdata/*.txtar")
+	if len(paths) == 0 {
+		t.Fatal("there are no fixtures")
+	}
+	for _, path := range paths {
+		id := strings.TrimSuffix(filepath.Base(path), ".txtar")
+		t.Run(id, func(t *testing.T) {
 			t.Parallel()
-			archive, err := txtar.ParseFile("../checks/testdata/" + c.ID + ".txtar")
+			archive, err := txtar.ParseFile(path)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -87,8 +92,8 @@ func TestFixReachesAFixedPointOnEveryFixture(t *testing.T) {
 					// A file that this check cannot mend may be one that HAProxy refuses, whatever else is mended.
 					validate := mendable[name] && !strings.Contains(directives[name], "\nunvalidated")
 					requireFixedPoint(t, files, validate)
-					if p := requireFixedPoint(t, files, validate, c.ID); mendable[name] && p.Empty() {
-						t.Errorf("--only %s changes nothing: %q", c.ID, p.Notes)
+					if p := requireFixedPoint(t, files, validate, id); mendable[name] && p.Empty() {
+						t.Errorf("--only %s changes nothing: %q", id, p.Notes)
 					}
 				})
 			}

@@ -32,10 +32,7 @@ func serverCommand(streams Streams) *cobra.Command {
 		RunE:               func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	remove := serverVerb(streams, "remove BACKEND/NAME...", "Take servers that are gone out of the configuration",
-		"remove a server that still answers, after draining it",
-		func(site *model.Site, ids []string, history journal.History) (change.Proposal, error) {
-			return change.ProposeRemove(site, ids, history)
-		})
+		"remove a server that still answers, after draining it", change.ProposeRemove)
 	disable := serverVerb(streams, "disable BACKEND/NAME...", "Keep servers listed but out of use, across reloads and restarts", "",
 		func(site *model.Site, ids []string, _ journal.History) (change.Proposal, error) {
 			return change.ProposeDisable(site, ids)

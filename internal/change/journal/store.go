@@ -77,11 +77,12 @@ func Decode(content []byte) (*Record, error) {
 // Load reads every record. Those that cannot be read are named in the error, and the rest are still returned.
 func (s Store) Load() (History, error) {
 	entries, err := os.ReadDir(s.folder())
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	} else if errors.Is(err, fs.ErrPermission) {
+	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("cannot read the journal: %w: run fairway with sudo", err)
-	} else if err != nil {
+	case err != nil:
 		return nil, fmt.Errorf("cannot read the journal: %w", err)
 	}
 	var history History
