@@ -18,8 +18,9 @@ import (
 var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
-	"observe", "model", "check", "checks/*", "checks", "report", "demo",
-	firstImpure, "probe", "collect", "doctor", "remote",
+	"kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
+	"observe", "model", "check", "checks/*", "checks", "report", "report/network", "demo",
+	firstImpure, "probe", "cluster", "collect", "doctor", "remote",
 	"change/safefile", "change/journal", "change/reload", "change", "cli",
 	// The lab serves tests only, so nothing may import it.
 	"lab",

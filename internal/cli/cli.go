@@ -21,10 +21,14 @@ const (
 	exitFine    = 0
 	exitProblem = 1
 	exitFailed  = 2
+	exitUnknown = 3
 )
 
 // errProblem ends a command that did its job, found a problem and has said so.
 var errProblem = errors.New("a problem was found")
+
+// errUnknown ends a command whose answer hangs on something that is not known, and that has said so.
+var errUnknown = errors.New("the answer is unknown")
 
 // Streams are a command's standard input and outputs.
 type Streams struct {
@@ -43,6 +47,8 @@ func Run(ctx context.Context, args []string, streams Streams) int {
 		return exitFine
 	case errors.Is(err, errProblem):
 		return exitProblem
+	case errors.Is(err, errUnknown):
+		return exitUnknown
 	default:
 		for line := range strings.Lines("fairway: " + err.Error()) {
 			fmt.Fprintln(streams.Err, report.Printable(strings.TrimSuffix(line, "\n")))
@@ -62,7 +68,7 @@ func newRoot(streams Streams) *cobra.Command {
 file and line, repairs it safely and proves the repair. It needs no working API server.
 
 Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled back;
-2 fairway could not do the job.`,
+2 fairway could not do the job; 3 the answer is unknown.`,
 		Example: `  fairway demo                           see it work on example incidents
   sudo fairway doctor                    diagnose the HAProxy of this host
   fairway doctor haproxy.cfg haproxy.log diagnose saved files
@@ -85,6 +91,7 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 		withHosts(serverCommand(streams), streams, (*remoteRun).change),
 		withHosts(rollbackCommand(streams), streams, (*remoteRun).change),
 		withHosts(historyCommand(streams), streams, (*remoteRun).show),
+		whyCommand(streams), mapCommand(streams), diffCommand(streams), testCommand(streams),
 		checksCommand(streams), demoCommand(streams), versionCommand(streams))
 	return root
 }

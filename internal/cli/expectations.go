@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"fairway/internal/collect"
+	"fairway/internal/policy"
+	"fairway/internal/policy/expect"
+	"fairway/internal/policy/why"
+	"fairway/internal/report/network"
+	"fairway/internal/source"
+)
+
+const maxExpectations = 16 << 20
+
+func testCommand(streams Streams) *cobra.Command {
+	var flags clusterFlags
+	var verbose bool
+	cmd := &cobra.Command{
+		Use:   "test EXPECT.tsv",
+		Short: "Check that connections have the verdicts that a file lists",
+		Long: `Check that connections have the verdicts that a file lists, as a gate in CI or before a
+canary is promoted. Each line is FROM TO PORT VERDICT and any remark, as for fairway why.
+The exit status is 1 if a verdict is wrong or a name is gone, and 3 if one is only unknown.`,
+		Example: `  fairway test expect.tsv -f manifests/`,
+		Args:    cobra.ExactArgs(1),
+	}
+	flags.addTo(cmd)
+	format := addChoice(cmd, "format", "the form of the result", "text", "json")
+	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "also list the lines that pass")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		items := collect.Paths(args, streams.In, time.Now()).Items
+		if len(items) != 1 {
+			return fmt.Errorf("%s is not one file", args[0])
+		}
+		text, err := readWhole(items[0], maxExpectations)
+		if err != nil {
+			return fmt.Errorf("cannot read %s: %w", args[0], err)
+		}
+		expectations, err := expect.Parse(source.NewFile(items[0].Name, text))
+		if err != nil {
+			return err
+		}
+		c, err := flags.compile(cmd.Context(), streams)
+		if err != nil {
+			return err
+		}
+		t := network.NewTests(expect.Check(c, expectations, why.Question{Namespace: flags.namespace, IPv6: flags.ipv6}))
+		if format.value == "json" {
+			err = t.WriteJSON(streams.Out)
+		} else {
+			err = t.WriteText(streams.Out, styleFor(streams.Out, verbose))
+		}
+		switch {
+		case err != nil || t.Failed == 0:
+			return err
+		case slices.ContainsFunc(t.Results, func(r network.TestResult) bool { return !r.Passed && r.Verdict != policy.Unknown }):
+			return errProblem
+		}
+		return errUnknown
+	}
+	return cmd
+}

@@ -1,0 +1,197 @@
+// Package kube reads Kubernetes and Calico manifests, keeping the line of everything in them.
+// It goes by API group and kind together, since several groups have a kind called NetworkPolicy.
+package kube
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"fairway/internal/source"
+)
+
+// The API groups that policies come in.
+const (
+	Networking    = "networking.k8s.io"
+	ClusterPolicy = "policy.networking.k8s.io"
+	Calico        = "projectcalico.org"
+	CalicoStorage = "crd.projectcalico.org"
+)
+
+// Object is what every manifest has.
+type Object struct {
+	Group, Kind     string
+	Namespace, Name string
+	Labels          Labels
+	// At is the line of its name.
+	At source.Span
+	// Body is the whole manifest. It is kept only for the kinds that this package does not decode.
+	Body Value
+}
+
+// ID is "namespace/name", or the name alone for an object outside any namespace.
+func (o Object) ID() string { return strings.TrimPrefix(o.Namespace+"/"+o.Name, "/") }
+
+// IsCalico reports whether the object is in either of Calico's groups.
+func (o Object) IsCalico() bool { return o.Group == Calico || o.Group == CalicoStorage }
+
+// Objects are the manifests of one cluster.
+type Objects struct {
+	Namespaces, Accounts []Object
+	Nodes                []Node
+	// Pods holds both pods and the templates of workloads.
+	Pods     []Pod
+	Services []Service
+	Slices   []Slice
+	// Others are the policies, and whatever else bears on them.
+	Others []Object
+	// Hidden names the kinds that could not be listed, such as "networkpolicies.projectcalico.org".
+	Hidden []string
+	// Count is the number of objects read, whether or not they matter.
+	Count int
+}
+
+// Node is a machine of the cluster.
+type Node struct {
+	Object
+	Addresses []netip.Addr
+	// Tunnels are its addresses within the pod network, and PodCIDRs where its pods' addresses come from.
+	Tunnels  []netip.Addr
+	PodCIDRs []netip.Prefix
+}
+
+// HiddenKind is the kind of the record by which a collector says that it could not list something.
+const HiddenKind = "fairway/v1:Hidden"
+
+var clusterScoped = strings.Fields(`Namespace Node AdminNetworkPolicy BaselineAdminNetworkPolicy ClusterNetworkPolicy GlobalNetworkPolicy
+	StagedGlobalNetworkPolicy GlobalNetworkSet Tier HostEndpoint IPPool ClusterInformation FelixConfiguration CiliumClusterwideNetworkPolicy`)
+
+// Read adds the objects of a file. Those that name no namespace are put in the given one.
+func (o *Objects) Read(f *source.File, namespace string) error {
+	if len(f.Text) > MaxFileSize {
+		return fmt.Errorf("%s is larger than %d MiB", f.Name, MaxFileSize>>20)
+	}
+	var problem error
+	err := documents(f, func(doc Value) { problem = cmp.Or(problem, o.add(doc, "", "", cmp.Or(namespace, "default"))) })
+	return cmp.Or(err, problem)
+}
+
+// add takes one object or a list of them. The items of a typed list leave out their kind.
+func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
+	apiVersion, kind = cmp.Or(doc.Get("apiVersion").Text(), apiVersion), cmp.Or(doc.Get("kind").Text(), kind)
+	if items := doc.Get("items"); doc.IsList() || strings.HasSuffix(kind, "List") && !doc.Get("spec").IsSet() {
+		for _, item := range append(doc.Items(), items.Items()...) {
+			if err := o.add(item, apiVersion, strings.TrimSuffix(kind, "List"), namespace); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if kind == "" && apiVersion == "" {
+		return nil
+	}
+	meta := doc.Get("metadata")
+	object := Object{Kind: kind, Name: cmp.Or(meta.Get("name").Text(), meta.Get("generateName").Text()), Labels: meta.Get("labels").Labels()}
+	object.At = source.FirstSet(meta.Get("name").At(), doc.At())
+	if group, _, grouped := strings.Cut(apiVersion, "/"); grouped {
+		object.Group = group
+	}
+	if !slices.Contains(clusterScoped, kind) {
+		object.Namespace = cmp.Or(meta.Get("namespace").Text(), namespace)
+	}
+	o.Count++
+	// A policy that cannot be told apart from another dialect's must not be guessed at, or dropped.
+	if (strings.HasSuffix(kind, "NetworkPolicy") || kind == "" && meta.IsSet()) && (apiVersion == "" || object.Name == "" || kind == "") {
+		return &SyntaxError{doc.At().Cite(), "this object needs an apiVersion, a kind and a metadata.name"}
+	}
+	if apiVersion+":"+kind == HiddenKind {
+		o.Hidden = append(o.Hidden, object.Name)
+	} else if !o.addCore(object, doc) && bearsOnPolicy(object) {
+		object.Body = doc
+		o.Others = append(o.Others, object)
+	}
+	return nil
+}
+
+func bearsOnPolicy(o Object) bool {
+	return o.IsCalico() || strings.HasSuffix(o.Kind, "NetworkPolicy") || o.Kind == "EgressFirewall" || o.Kind == "ApplicationNetworkPolicy"
+}
+
+func (o *Objects) addCore(object Object, doc Value) bool {
+	switch template := templateOf(object, doc); {
+	case template.IsSet():
+		o.Pods = append(o.Pods, readTemplate(object, doc, template))
+	case object.Group == "discovery.k8s.io" && object.Kind == "EndpointSlice":
+		o.Slices = append(o.Slices, readSlice(object, doc))
+	case object.Group != "":
+		return false
+	case object.Kind == "Namespace":
+		o.Namespaces = append(o.Namespaces, object)
+	case object.Kind == "ServiceAccount":
+		o.Accounts = append(o.Accounts, object)
+	case object.Kind == "Pod":
+		o.Pods = append(o.Pods, readPod(object, doc))
+	case object.Kind == "Service":
+		o.Services = append(o.Services, readService(object, doc))
+	case object.Kind == "Endpoints":
+		o.Slices = append(o.Slices, readEndpoints(object, doc)...)
+	case object.Kind == "Node":
+		o.Nodes = append(o.Nodes, readNode(object, doc))
+	default:
+		return false
+	}
+	return true
+}
+
+func readNode(object Object, doc Value) Node {
+	node := Node{Object: object}
+	for _, address := range doc.Get("status", "addresses").Items() {
+		node.Addresses = append(node.Addresses, addresses(address.Get("address").Text())...)
+	}
+	for key, value := range doc.Get("metadata", "annotations").Fields() {
+		if strings.HasPrefix(key, "projectcalico.org/") && (strings.HasSuffix(key, "TunnelAddr") || strings.HasSuffix(key, "WireguardInterfaceAddr")) {
+			node.Tunnels = append(node.Tunnels, addresses(value.Text())...)
+		}
+	}
+	for _, text := range append(doc.Get("spec", "podCIDRs").Texts(), doc.Get("spec", "podCIDR").Text()) {
+		if prefix, err := netip.ParsePrefix(text); err == nil {
+			node.PodCIDRs = append(node.PodCIDRs, prefix.Masked())
+		}
+	}
+	return node
+}
+
+// addresses keeps the texts that are IP addresses, with or without a prefix length.
+func addresses(texts ...string) []netip.Addr {
+	var found []netip.Addr
+	for _, text := range texts {
+		text, _, _ = strings.Cut(strings.TrimSpace(text), "/")
+		if ip, err := netip.ParseAddr(text); err == nil && !slices.Contains(found, ip.Unmap()) {
+			found = append(found, ip.Unmap())
+		}
+	}
+	return found
+}
+
+// With is the cluster after applying more objects. Where two are the same object, the later counts.
+// A workload that is applied with other labels gets new pods, so its old ones are left out.
+func (o *Objects) With(more *Objects) *Objects {
+	relabelled := map[string]bool{}
+	owners := Owners(o.Pods)
+	for _, template := range more.Pods {
+		for i, pod := range o.Pods {
+			if template.IsTemplate && !pod.IsTemplate && owners[i] == template.Ref() && !pod.Labels.Has(template.Labels) {
+				relabelled[pod.ID()] = true
+			}
+		}
+	}
+	return &Objects{
+		Namespaces: slices.Concat(o.Namespaces, more.Namespaces), Accounts: slices.Concat(o.Accounts, more.Accounts),
+		Nodes: slices.Concat(o.Nodes, more.Nodes), Services: slices.Concat(o.Services, more.Services),
+		Pods:   append(slices.DeleteFunc(slices.Clone(o.Pods), func(p Pod) bool { return !p.IsTemplate && relabelled[p.ID()] }), more.Pods...),
+		Slices: slices.Concat(o.Slices, more.Slices), Others: slices.Concat(o.Others, more.Others),
+		Hidden: slices.Concat(o.Hidden, more.Hidden), Count: o.Count + more.Count,
+	}
+}

@@ -1,0 +1,140 @@
+package kube
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// Pod is a pod, or the template of a workload. For a template, Object is the workload with its pods' labels.
+type Pod struct {
+	Object
+	IsTemplate bool
+	// Owner is the controller that made it. Its Name is empty if there is none.
+	Owner                Ref
+	Account, Node        string
+	HostNetwork          bool
+	Addresses, HostAddrs []netip.Addr
+	Ports                []Port
+	Images               []string
+	// Finished marks a pod that has ended, and Unready one that is known not to be ready.
+	Finished, Unready bool
+	// Idle marks a workload that is scaled to nothing.
+	Idle bool
+}
+
+// Ref names a workload.
+type Ref struct{ Kind, Namespace, Name string }
+
+// Ref is the pod's or the workload's own name.
+func (p Pod) Ref() Ref { return Ref{p.Kind, p.Namespace, p.Name} }
+
+// Port is a port of a container, a Service or an EndpointSlice.
+type Port struct {
+	Name string
+	// Protocol is TCP, UDP or SCTP.
+	Protocol string
+	Number   int
+}
+
+func readPort(v Value, numberKey string) Port {
+	number, _ := v.Get(numberKey).Int()
+	return Port{v.Get("name").Text(), cmp.Or(v.Get("protocol").Text(), "TCP"), number}
+}
+
+func templateOf(object Object, doc Value) Value {
+	workloads := []string{"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", "DeploymentConfig", "Rollout"}
+	switch {
+	case object.Kind == "CronJob":
+		return doc.Get("spec", "jobTemplate", "spec", "template")
+	case slices.Contains(workloads, object.Kind):
+		return doc.Get("spec", "template")
+	}
+	return Value{}
+}
+
+func readSpec(object Object, doc, spec Value) Pod {
+	pod := Pod{Object: object, Node: spec.Get("nodeName").Text(), HostNetwork: spec.Get("hostNetwork").True()}
+	pod.Account = cmp.Or(spec.Get("serviceAccountName").Text(), spec.Get("serviceAccount").Text(), "default")
+	for _, container := range append(spec.Get("containers").Items(), spec.Get("initContainers").Items()...) {
+		pod.Images = append(pod.Images, container.Get("image").Text())
+		for _, port := range container.Get("ports").Items() {
+			pod.Ports = append(pod.Ports, readPort(port, "containerPort"))
+		}
+	}
+	for _, owner := range doc.Get("metadata", "ownerReferences").Items() {
+		// A static pod is owned by its node, which is no workload.
+		if kind := owner.Get("kind").Text(); kind != "Node" && (pod.Owner.Name == "" || owner.Get("controller").True()) {
+			pod.Owner = Ref{kind, object.Namespace, owner.Get("name").Text()}
+		}
+	}
+	return pod
+}
+
+func readTemplate(object Object, doc, template Value) Pod {
+	object.Labels = template.Get("metadata", "labels").Labels()
+	pod := readSpec(object, doc, template.Get("spec"))
+	if pod.IsTemplate, pod.Idle = true, doc.Get("spec", "replicas").Text() == "0"; object.Kind == "Job" {
+		maps.Copy(pod.Labels, Labels{"job-name": object.Name, "batch.kubernetes.io/job-name": object.Name})
+	}
+	return pod
+}
+
+func readPod(object Object, doc Value) Pod {
+	pod, status, notes := readSpec(object, doc, doc.Get("spec")), doc.Get("status"), doc.Get("metadata", "annotations")
+	listed := func(key string) []netip.Addr {
+		var texts []string
+		for _, item := range status.Get(key + "s").Items() {
+			texts = append(texts, item.Get("ip").Text())
+		}
+		return addresses(append(texts, status.Get(key).Text())...)
+	}
+	if pod.Addresses, pod.HostAddrs = listed("podIP"), listed("hostIP"); len(pod.Addresses) == 0 {
+		annotated := cmp.Or(notes.Get("cni.projectcalico.org/podIPs").Text(), notes.Get("cni.projectcalico.org/podIP").Text(), notes.Get("vpc.amazonaws.com/pod-ips").Text())
+		pod.Addresses = addresses(strings.Split(annotated, ",")...)
+	}
+	released := notes.Get("cni.projectcalico.org/podIP")
+	deleting := doc.Get("metadata", "deletionTimestamp").IsSet()
+	phase := status.Get("phase").Text()
+	pod.Finished = phase == "Succeeded" || phase == "Failed" || deleting && released.IsSet() && released.Text() == ""
+	pod.Unready = deleting || phase == "Pending"
+	for _, condition := range status.Get("conditions").Items() {
+		if condition.Get("type").Text() == "Ready" && !condition.Get("status").True() {
+			pod.Unready = true
+		}
+	}
+	return pod
+}
+
+// Owners gives the workload of each pod or template: its topmost owner that is among them, or else
+// the owner that it names, or else itself.
+func Owners(pods []Pod) []Ref {
+	parents := map[Ref]Ref{}
+	for _, p := range pods {
+		if p.IsTemplate {
+			parents[p.Ref()] = p.Owner
+		}
+	}
+	known := func(ref Ref) bool {
+		_, ok := parents[ref]
+		return ok
+	}
+	owners := make([]Ref, len(pods))
+	for i, p := range pods {
+		owner := p.Ref()
+		if p.Owner.Name != "" && (!p.IsTemplate || known(p.Owner)) {
+			owner = p.Owner
+		}
+		// A ReplicaSet is named after its Deployment, which is often given without it.
+		name, hashed := strings.CutSuffix(owner.Name, "-"+p.Labels["pod-template-hash"])
+		if deployment := (Ref{"Deployment", owner.Namespace, name}); owner.Kind == "ReplicaSet" && hashed && known(deployment) {
+			owner = deployment
+		} else if known(parents[owner]) {
+			owner = parents[owner]
+		}
+		owners[i] = owner
+	}
+	return owners
+}

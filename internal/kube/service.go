@@ -1,0 +1,115 @@
+package kube
+
+import (
+	"net/netip"
+	"strconv"
+)
+
+// Service is a Kubernetes Service.
+type Service struct {
+	Object
+	Type string
+	// Selector is empty for a Service whose endpoints are managed by hand.
+	Selector Labels
+	// ClusterIPs is empty for a headless Service, or one that has not been created yet.
+	ClusterIPs, ExternalIPs []netip.Addr
+	Headless                bool
+	ExternalName            string
+	// KeepsSource says that traffic from outside keeps its address: externalTrafficPolicy is Local.
+	KeepsSource    bool
+	PublishUnready bool
+	Ports          []ServicePort
+}
+
+// ServicePort is one port of a Service. Target is a number or a container port's name.
+type ServicePort struct {
+	Port
+	Target   string
+	NodePort int
+}
+
+// Slice is an EndpointSlice, or one subset of an Endpoints object.
+type Slice struct {
+	Object
+	Service string
+	// Legacy marks an Endpoints object, which counts only where the Service has no EndpointSlice.
+	Legacy    bool
+	Ports     []Port
+	Endpoints []SliceEndpoint
+}
+
+// SliceEndpoint is one backend address.
+type SliceEndpoint struct {
+	Address netip.Addr
+	Ready   bool
+	// Pod is the name of the pod behind it, if it says.
+	Pod string
+}
+
+func readService(object Object, doc Value) Service {
+	spec := doc.Get("spec")
+	s := Service{
+		Object: object, Type: spec.Get("type").Text(), Selector: spec.Get("selector").Labels(),
+		ClusterIPs:  addresses(append(spec.Get("clusterIPs").Texts(), spec.Get("clusterIP").Text())...),
+		ExternalIPs: addresses(spec.Get("externalIPs").Texts()...),
+		Headless:    spec.Get("clusterIP").Text() == "None", ExternalName: spec.Get("externalName").Text(),
+		KeepsSource: spec.Get("externalTrafficPolicy").Text() == "Local", PublishUnready: spec.Get("publishNotReadyAddresses").True(),
+	}
+	for _, ingress := range doc.Get("status", "loadBalancer", "ingress").Items() {
+		s.ExternalIPs = append(s.ExternalIPs, addresses(ingress.Get("ip").Text())...)
+	}
+	for _, item := range spec.Get("ports").Items() {
+		port := ServicePort{Port: readPort(item, "port"), Target: item.Get("targetPort").Text()}
+		if port.NodePort, _ = item.Get("nodePort").Int(); port.Target == "" || port.Target == "0" {
+			port.Target = strconv.Itoa(port.Number)
+		}
+		s.Ports = append(s.Ports, port)
+	}
+	return s
+}
+
+func readPorts(list Value) []Port {
+	var ports []Port
+	for _, item := range list.Items() {
+		ports = append(ports, readPort(item, "port"))
+	}
+	return ports
+}
+
+func (s *Slice) addEndpoint(item Value, ready bool, texts ...string) {
+	for _, address := range addresses(texts...) {
+		endpoint := SliceEndpoint{Address: address, Ready: ready}
+		if item.Get("targetRef", "kind").Text() == "Pod" {
+			endpoint.Pod = item.Get("targetRef", "name").Text()
+		}
+		s.Endpoints = append(s.Endpoints, endpoint)
+	}
+}
+
+func readSlice(object Object, doc Value) Slice {
+	s := Slice{Object: object, Service: object.Labels["kubernetes.io/service-name"], Ports: readPorts(doc.Get("ports"))}
+	for _, item := range doc.Get("endpoints").Items() {
+		ready := item.Get("conditions", "ready")
+		s.addEndpoint(item, !ready.IsSet() || ready.True(), item.Get("addresses").Texts()...)
+	}
+	return s
+}
+
+func readEndpoints(object Object, doc Value) []Slice {
+	subsets := doc.Get("subsets").Items()
+	all := make([]Slice, max(len(subsets), 1))
+	for i := range all {
+		all[i] = Slice{Object: object, Service: object.Name, Legacy: true}
+		all[i].Name += "#" + strconv.Itoa(i)
+	}
+	for i, subset := range subsets {
+		all[i].Ports = readPorts(subset.Get("ports"))
+		for _, item := range subset.Get("addresses").Items() {
+			all[i].addEndpoint(item, true, item.Get("ip").Text())
+		}
+		for _, item := range subset.Get("notReadyAddresses").Items() {
+			all[i].addEndpoint(item, false, item.Get("ip").Text())
+		}
+	}
+	return all
+}

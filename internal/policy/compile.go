@@ -1,0 +1,237 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy/selector"
+	"fairway/internal/policy/traffic"
+	"fairway/internal/source"
+)
+
+// compiler turns one object into a Policy, and keeps the first reason for which it is invalid.
+type compiler struct {
+	cluster *Cluster
+	policy  *Policy
+	tier    string
+	// ignored is set once the policy is known not to be enforced, and fatal if no verdict may be given.
+	ignored *Ignored
+	fatal   error
+	// doubt is a field that is not modelled, in the part being read.
+	doubt string
+	// onHosts marks a policy that can act on traffic which a node forwards.
+	onHosts bool
+}
+
+func (c *Cluster) addPolicies(objects []kube.Object) error {
+	tiers := tiersOf(objects)
+	assume := func(p *Policy) {
+		p.Tier, tiers[assumedTier].Policies = tiers[assumedTier], append(tiers[assumedTier].Policies, p)
+	}
+	var forwarding []*Policy
+	for _, o := range objects {
+		k := &compiler{cluster: c, policy: &Policy{Object: o, Order: math.Inf(1), SubjectAt: o.At}, tier: DefaultTier}
+		switch {
+		case strings.HasPrefix(o.Kind, "Staged") && o.IsCalico():
+			k.ignore(o.At, "it is staged, so it neither allows nor isolates")
+		case o.Kind == "NetworkPolicy" && k.policy.IsKubernetes():
+			k.kubernetes()
+		case o.IsCalico() && (o.Kind == "NetworkPolicy" || o.Kind == "GlobalNetworkPolicy"):
+			k.calico()
+		case o.Group == kube.ClusterPolicy && slices.Contains([]string{"AdminNetworkPolicy", "BaselineAdminNetworkPolicy", "ClusterNetworkPolicy"}, o.Kind):
+			k.clusterWide()
+		case !o.IsCalico():
+			assume(unmodelled(o, o.Kind+"."+o.Group+" is not modelled", 0, Allow, Deny))
+			continue
+		default:
+			continue
+		}
+		if k.fatal != nil {
+			return k.fatal
+		}
+		if k.onHosts && (k.ignored == nil || !k.ignored.Invalid) {
+			forwarding = append(forwarding, k.policy)
+		}
+		if k.ignored != nil {
+			c.Ignored = append(c.Ignored, *k.ignored)
+			continue
+		}
+		if k.doubt != "" {
+			assume(unmodelled(o, k.doubt, 0, Allow, Deny))
+		}
+		if tiers[k.tier] == nil {
+			tiers[k.tier] = &Tier{Name: k.tier, Order: math.Inf(1), Undefined: true}
+		}
+		k.policy.Tier, tiers[k.tier].Policies = tiers[k.tier], append(tiers[k.tier].Policies, k.policy)
+		if tiers[k.tier].Undefined && !c.options.Complete {
+			stand := unmodelled(o, undefinedTierDoubt, 0, Allow, Deny)
+			stand.Subject, stand.Governs = k.policy.Subject, k.policy.Governs
+			assume(stand)
+		}
+	}
+	for _, kind := range c.Objects.Hidden {
+		assume(unmodelled(kube.Object{Name: kind}, "you may not list "+kind, 0, Allow, Deny))
+	}
+	for _, p := range hostStandIns(objects, forwarding) {
+		assume(p)
+	}
+	c.sortTiers(tiers)
+	return nil
+}
+
+// unmodelled stands in for an object whose effect is not known: it may do these things to any
+// traffic of the pods in its namespace, with these kinds of peer.
+func unmodelled(o kube.Object, why string, peers PeerKind, actions ...Action) *Policy {
+	p := &Policy{Object: o, Subject: selector.Everything(), SubjectAt: o.At, Governs: [2]bool{true, true}, Assumed: true}
+	if o.Namespace != "" {
+		p.Subject = selector.OneOf(NamespaceLabel, o.Namespace)
+	}
+	for d := range p.Rules {
+		for _, action := range actions {
+			r := &Rule{Policy: p, At: o.At, Action: action, Within: traffic.All(), Numbered: traffic.All(), Doubt: why}
+			r.Peer(Direction(d)).Only = peers
+			p.Rules[d] = append(p.Rules[d], r)
+		}
+	}
+	return p
+}
+
+// hostStandIns are for host endpoints, whose policy can drop traffic to a node or through it.
+func hostStandIns(objects []kube.Object, forwarding []*Policy) []*Policy {
+	hosts := slices.DeleteFunc(slices.Clone(objects), func(o kube.Object) bool { return !o.IsCalico() || o.Kind != "HostEndpoint" })
+	if len(hosts) == 0 {
+		return nil
+	}
+	stands := []*Policy{unmodelled(hosts[0], "host endpoints are not modelled, and their policy applies to the nodes' own traffic", NodePeer, Deny)}
+	for _, p := range forwarding {
+		if slices.ContainsFunc(hosts, func(host kube.Object) bool { return p.Subject.Matches(host.Labels) }) {
+			stands = append(stands, unmodelled(p.Object, "applyOnForward acts on host endpoints, which are not modelled", 0, Deny))
+		}
+	}
+	return stands
+}
+
+// HostEndpoint returns one of the cluster's host endpoints, if it has any.
+func (c *Cluster) HostEndpoint() (kube.Object, bool) {
+	if i := slices.IndexFunc(c.Objects.Others, func(o kube.Object) bool { return o.IsCalico() && o.Kind == "HostEndpoint" }); i >= 0 {
+		return c.Objects.Others[i], true
+	}
+	return kube.Object{}, false
+}
+
+func (k *compiler) ignore(at source.Span, why string) {
+	if k.ignored == nil {
+		k.ignored = &Ignored{Policy: k.policy, Why: why, At: source.FirstSet(at, k.policy.At)}
+	}
+}
+
+func (k *compiler) invalid(v kube.Value, why string) {
+	if k.ignored == nil || !k.ignored.Invalid {
+		k.ignored = &Ignored{Policy: k.policy, Invalid: true, Why: why, At: source.FirstSet(v.At(), k.policy.At)}
+	}
+}
+
+// fields requires a map, and notes a key that is not among the known ones, since it could mean anything.
+func (k *compiler) fields(v kube.Value, known ...string) {
+	if v.IsSet() && !v.IsMap() {
+		k.invalid(v, "a map should stand here")
+	}
+	for key, value := range v.Fields() {
+		if value.IsSet() && !slices.Contains(known, key) && k.doubt == "" {
+			k.doubt = fmt.Sprintf("the field %s at %s is not modelled, or is misspelt", key, value.At().Cite().Place())
+		}
+	}
+}
+
+func (k *compiler) list(v kube.Value) []kube.Value {
+	if v.IsSet() && !v.IsList() {
+		k.invalid(v, "a list should stand here")
+	}
+	return v.Items()
+}
+
+// withOwnDoubt reads a rule, keeping what is unknown in it from casting doubt on the whole policy.
+// A field that is not understood could widen the rule as well as narrow it, so it may match anything.
+func (k *compiler) withOwnDoubt(read func() []*Rule) []*Rule {
+	outer := k.doubt
+	k.doubt = ""
+	rules := read()
+	if k.doubt != "" && len(rules) > 0 {
+		r := rules[0]
+		rules = []*Rule{{Policy: r.Policy, Index: r.Index, Name: r.Name, At: r.At, Action: r.Action, Within: traffic.All(), Numbered: traffic.All(), Doubt: k.doubt}}
+	}
+	k.doubt = outer
+	return rules
+}
+
+// selector reads a Calico selector. An absent or empty one is nil.
+func (k *compiler) selector(v kube.Value) *selector.Selector {
+	if v.IsSet() && !v.IsText() {
+		k.invalid(v, "a Calico selector is one line of text, such as app == 'web'")
+	}
+	if v.Text() == "" {
+		return nil
+	}
+	s, err := selector.Parse(v.Text())
+	if errors.Is(err, selector.ErrTooDeep) {
+		k.fatal = fmt.Errorf("%s: the selector cannot be evaluated: %w", v.At().Cite().Place(), err)
+	}
+	if err != nil {
+		k.invalid(v, "the selector does not parse: "+err.Error())
+		return selector.Everything()
+	}
+	return s
+}
+
+func (k *compiler) nets(values ...kube.Value) *Nets {
+	var prefixes []netip.Prefix
+	for _, v := range values {
+		prefix, err := netip.ParsePrefix(v.Text())
+		if err != nil {
+			k.invalid(v, fmt.Sprintf("%q is not a network with a prefix length, such as 192.0.2.0/24", v.Text()))
+			continue
+		}
+		prefixes = append(prefixes, prefix.Masked())
+	}
+	return NewNets(prefixes...)
+}
+
+// skipOtherFamily drops a rule for each family that one of its lists of networks has nothing of.
+func (r *Rule) skipOtherFamily() {
+	for _, nets := range []*Nets{r.Source.Nets, r.Source.NotNets, r.Destination.Nets, r.Destination.NotNets} {
+		for family := range r.Skips {
+			of := func(p netip.Prefix) bool { return FamilyOf(p.Addr()) == Family(family) }
+			r.Skips[family] = r.Skips[family] || nets != nil && !slices.ContainsFunc(nets.Prefixes, of)
+		}
+	}
+}
+
+const maxPort = 65535
+
+func (k *compiler) portRange(at kube.Value, protocol traffic.Protocol, low, high int) traffic.Set {
+	if low < 1 || high > maxPort || low > high {
+		k.invalid(at, "a port must lie between 1 and 65535, and a range must not be reversed")
+		return nil
+	}
+	return traffic.Ports(protocol, uint16(low), uint16(high))
+}
+
+// directions reads a list of "Ingress" and "Egress".
+func (k *compiler) directions(list kube.Value) (governs [2]bool, given bool) {
+	for _, item := range k.list(list) {
+		d := slices.Index([]string{"Ingress", "Egress"}, item.Text())
+		if d < 0 || governs[d] && k.policy.IsCalico() {
+			k.invalid(item, "the types must be Ingress or Egress, each at most once")
+			continue
+		}
+		governs[d], given = true, true
+	}
+	return governs, given
+}
+
+func inAnyNamespace() *selector.Selector { return selector.HasKey(NamespaceLabel) }

@@ -1,0 +1,168 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy/selector"
+	"fairway/internal/source"
+)
+
+var calicoName = regexp.MustCompile(`^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)?$`)
+
+func (k *compiler) calico() {
+	p, spec := k.policy, k.policy.Body.Get("spec")
+	known := []string{"tier", "order", "selector", "serviceAccountSelector", "types", "ingress", "egress", "performanceHints"}
+	if p.Namespace == "" {
+		known = append(known, "namespaceSelector", "doNotTrack", "preDNAT", "applyOnForward")
+	}
+	k.fields(spec, known...)
+	if converted := []string{"knp", "kanp", "kbanp", "kcnp"}; slices.ContainsFunc(converted, func(prefix string) bool { return strings.HasPrefix(p.Name, prefix+".") }) {
+		k.converted()
+	} else if !calicoName.MatchString(p.Name) && p.Group == kube.Calico {
+		k.invalid(kube.Value{}, "its name must be one or two DNS labels joined by a dot")
+	}
+	k.calicoTier(spec)
+	if order := spec.Get("order"); order.IsSet() {
+		var err error
+		if p.Order, err = strconv.ParseFloat(order.Text(), 64); err != nil || math.IsNaN(p.Order) {
+			k.invalid(order, "the order must be a number")
+		}
+	}
+	k.calicoSubject(spec)
+	for _, d := range []Direction{Ingress, Egress} {
+		for i, item := range k.list(spec.Get(d.String())) {
+			p.Rules[d] = append(p.Rules[d], k.withOwnDoubt(func() []*Rule { return []*Rule{k.calicoRule(item, d, i)} })...)
+		}
+	}
+	var given bool
+	if p.Governs, given = k.directions(spec.Get("types")); !given {
+		// The storage group skips defaulting, and Felix reads no types as both.
+		stored, egress := p.Group == kube.CalicoStorage, len(p.Rules[Egress]) > 0
+		p.Governs = [2]bool{Ingress: stored || !egress || len(p.Rules[Ingress]) > 0, Egress: stored || egress}
+	}
+	k.hostOptions(spec)
+}
+
+// converted leaves out calicoctl's view of a Kubernetes policy if the original is there too.
+func (k *compiler) converted() {
+	p := k.policy
+	name := p.Name[strings.Index(p.Name, ".")+1:]
+	_, name, _ = strings.Cut(name, ".")
+	if slices.ContainsFunc(k.cluster.Objects.Others, func(o kube.Object) bool { return !o.IsCalico() && o.Name == name && o.Namespace == p.Namespace }) {
+		k.ignore(p.At, "it is Calico's view of the Kubernetes policy "+name)
+	}
+}
+
+func (k *compiler) calicoTier(spec kube.Value) {
+	p, version, tier := k.policy, k.cluster.Version, spec.Get("tier")
+	k.tier = cmp.Or(tier.Text(), DefaultTier)
+	switch {
+	case k.tier == DefaultTier:
+	case version.before(withTiers):
+		k.invalid(tier, "Calico "+version.String()+" has no tiers")
+	case version.before(withCNP) && !strings.Contains(p.Name, k.tier+"."):
+		k.invalid(tier, "before Calico 3.32 its name must start with "+k.tier+" and a dot")
+	}
+}
+
+// subjectSelector reads a selector in which global() may not stand.
+func (k *compiler) subjectSelector(v kube.Value) *selector.Selector {
+	s := k.selector(v)
+	if s.Uses(selector.Global) {
+		k.invalid(v, "global() may stand only in a rule's namespaceSelector")
+	}
+	return s
+}
+
+func (k *compiler) calicoSubject(spec kube.Value) {
+	p := k.policy
+	own, accounts, namespaces := spec.Get("selector"), spec.Get("serviceAccountSelector"), spec.Get("namespaceSelector")
+	p.SubjectAt = source.FirstSet(own.At(), namespaces.At(), accounts.At(), p.At)
+	subject := k.subjectSelector(own)
+	if p.Namespace != "" {
+		subject = selector.AllOf(selector.OneOf(NamespaceLabel, p.Namespace), subject)
+	} else if scope := k.subjectSelector(namespaces); scope != nil {
+		subject = selector.AllOf(subject, scope.Prefixed(NamespacePrefix)).Replacing(selector.All, inAnyNamespace())
+	}
+	if scope := k.subjectSelector(accounts); scope != nil {
+		subject = selector.AllOf(subject, scope.Prefixed(AccountPrefix)).Replacing(selector.All, selector.HasKey(AccountLabel))
+	}
+	p.Subject = cmp.Or(subject, selector.Everything())
+}
+
+func (k *compiler) hostOptions(spec kube.Value) {
+	preDNAT, untracked := spec.Get("preDNAT"), spec.Get("doNotTrack")
+	k.onHosts = spec.Get("applyOnForward").True()
+	switch {
+	case !preDNAT.True() && !untracked.True():
+	case preDNAT.True() && untracked.True() || !k.onHosts:
+		k.invalid(cmp.Or(preDNAT, untracked), "preDNAT and doNotTrack exclude each other, and each needs applyOnForward")
+	case preDNAT.True() && (len(k.policy.Rules[Egress]) > 0 || slices.Contains(spec.Get("types").Texts(), "Egress")):
+		k.invalid(preDNAT, "a preDNAT policy may not govern egress")
+	default:
+		k.ignore(cmp.Or(preDNAT, untracked).At(), "preDNAT and doNotTrack policies apply only to host endpoints")
+	}
+}
+
+func (k *compiler) calicoRule(v kube.Value, d Direction, index int) *Rule {
+	k.fields(v, "action", "ipVersion", "protocol", "notProtocol", "icmp", "notICMP", "source", "destination", "http", "metadata")
+	r := &Rule{Policy: k.policy, Index: index, At: source.FirstSet(v.At(), k.policy.At), Action: Action(v.Get("action").Text())}
+	if !slices.Contains([]Action{Allow, Deny, Pass, Log}, r.Action) {
+		k.invalid(cmp.Or(v.Get("action"), v), "the action must be Allow, Deny, Log or Pass")
+	}
+	r.Source, r.Destination = k.calicoSide(v.Get("source"), d == Egress), k.calicoSide(v.Get("destination"), d == Ingress)
+	protocol := k.calicoTraffic(v, r)
+	k.calicoFamily(v, r, protocol)
+	if http := v.Get("http"); http.IsSet() {
+		if r.Doubt = "the field http is enforced only by an application-layer sidecar, which is not modelled"; d == Egress || r.Action != Allow {
+			k.invalid(http, "http may stand only in an ingress rule that allows")
+		}
+	}
+	if domains := v.Get("destination", "domains"); len(domains.Items()) > 0 {
+		r.Doubt, r.Destination.Only = "the field domains is not modelled", OutsidePeer|NodePeer
+	}
+	return r
+}
+
+// calicoSide reads a source or destination. own says that it is the end which the policy governs.
+func (k *compiler) calicoSide(v kube.Value, own bool) Side {
+	k.fields(v, "nets", "notNets", "selector", "notSelector", "namespaceSelector", "serviceAccounts", "services", "ports", "notPorts", "domains")
+	side := Side{At: v.At(), Nets: k.nets(k.list(v.Get("nets"))...), NotNets: k.nets(k.list(v.Get("notNets"))...), NotSelector: k.subjectSelector(v.Get("notSelector"))}
+	accounts := v.Get("serviceAccounts")
+	k.fields(accounts, "names", "selector")
+	positive := k.subjectSelector(accounts.Get("selector")).Prefixed(AccountPrefix)
+	if names := k.list(accounts.Get("names")); len(names) > 0 {
+		positive = selector.AllOf(positive, selector.OneOf(AccountLabel, accounts.Get("names").Texts()...))
+	}
+	positive = selector.AllOf(positive, k.subjectSelector(v.Get("selector")))
+	scope := k.selector(v.Get("namespaceSelector"))
+	switch {
+	case scope.Uses(selector.Global) && scope.Op != selector.Global:
+		k.invalid(v.Get("namespaceSelector"), "global() may not be combined with anything")
+	case scope != nil:
+		scope = scope.Prefixed(NamespacePrefix).Replacing(selector.All, inAnyNamespace()).Replacing(selector.Global, selector.Negate(inAnyNamespace()))
+	case k.policy.Namespace != "" && (positive != nil || side.NotSelector != nil):
+		scope = selector.OneOf(NamespaceLabel, k.policy.Namespace)
+	}
+	side.Selector = selector.AllOf(scope, positive)
+	if service := v.Get("services"); service.IsSet() {
+		k.fields(service, "name", "namespace")
+		// Calico does not fill in an omitted namespace, so the rule then matches nothing.
+		side.Service = service.Get("namespace").Text() + "/" + service.Get("name").Text()
+		switch {
+		case !service.Get("name").IsSet() || k.policy.Namespace == "" && !service.Get("namespace").IsSet():
+			k.invalid(service, "services needs a name and, in a global policy, a namespace")
+		case own:
+			k.invalid(service, "services may stand only in an egress destination or an ingress source")
+		case side.Selector != nil || side.NotSelector != nil || side.Nets != nil || side.NotNets != nil:
+			k.invalid(service, "services may not stand beside selectors or nets")
+		}
+	}
+	return side
+}

@@ -1,0 +1,98 @@
+package matrix
+
+import (
+	"slices"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy"
+)
+
+// Difference is what a change does to the connections among the workloads that exist on both sides of it.
+type Difference struct {
+	Broken, Opened []Connection
+	// MayBreak and MayOpen hang on something unknown.
+	MayBreak, MayOpen []Connection
+	// Added and Removed are the workloads that exist on one side only.
+	Added, Removed []string
+}
+
+// Compare works out the difference between two clusters.
+func Compare(before, after *policy.Cluster, family policy.Family) Difference {
+	var d Difference
+	old, next := d.pair(before, after, family)
+	blocks := Outside(family, before, after)
+	for _, b := range blocks {
+		old, next = append(old, b.Peer), append(next, b.Peer)
+	}
+	t := newTable()
+	was, is := newMatrix(before, old, family, t), newMatrix(after, next, family, t)
+	results := [...]*groups{newGroups(t, len(old)), newGroups(t, len(old)), newGroups(t, len(old)), newGroups(t, len(old))}
+	note := func(a, b outcome, from bits) {
+		if a == b || from == nil {
+			return
+		}
+		broken, opened := t.minus(a.sure, b.possible), t.minus(b.sure, a.possible)
+		results[0].add(broken, from)
+		results[1].add(opened, from)
+		results[2].add(t.minus(t.or(t.minus(a.sure, b.sure), t.minus(a.possible, b.possible)), broken), from)
+		results[3].add(t.minus(t.or(t.minus(b.sure, a.sure), t.minus(b.possible, a.possible)), opened), from)
+	}
+	for to := range old {
+		overlay(was.column(to), is.column(to), note)
+		for _, g := range results {
+			g.endColumn(to)
+		}
+	}
+	names := newNames(old, blocks)
+	d.Broken, d.Opened = results[0].connections(names), results[1].connections(names)
+	d.MayBreak, d.MayOpen = results[2].connections(names), results[3].connections(names)
+	return d
+}
+
+// overlay visits each set of sources with its outcome in both columns.
+func overlay(before, after []region, visit func(before, after outcome, from bits)) {
+	for _, a := range before {
+		rest := a.peers
+		for _, b := range after {
+			visit(a.outcome, b.outcome, a.peers.and(b.peers))
+			rest = rest.minus(b.peers)
+		}
+		visit(a.outcome, outcome{}, rest)
+	}
+	for _, b := range after {
+		for _, a := range before {
+			b.peers = b.peers.minus(a.peers)
+		}
+		visit(outcome{}, b.outcome, b.peers)
+	}
+}
+
+// pair matches each peer with what it becomes: the pod of the same name, or else one of the same workload.
+func (d *Difference) pair(before, after *policy.Cluster, family policy.Family) (old, next []*policy.Peer) {
+	byPod, byWorkload, existed := map[kube.Ref]*policy.Peer{}, map[kube.Ref]*policy.Peer{}, map[kube.Ref]bool{}
+	for _, p := range slices.Backward(after.Peers) {
+		byPod[p.Pod.Ref()], byWorkload[p.Workload] = p, p
+	}
+	for _, p := range before.Peers {
+		successor := byPod[p.Pod.Ref()]
+		if successor == nil {
+			successor = byWorkload[p.Workload]
+		}
+		if successor == nil {
+			d.Removed = append(d.Removed, p.Workload.Namespace+"/"+p.Workload.Name)
+			continue
+		}
+		if existed[successor.Workload] = true; p.On(family) && successor.On(family) {
+			old, next = append(old, p), append(next, successor)
+		}
+	}
+	for ref := range byWorkload {
+		if !existed[ref] {
+			d.Added = append(d.Added, ref.Namespace+"/"+ref.Name)
+		}
+	}
+	slices.Sort(d.Added)
+	slices.Sort(d.Removed)
+	d.Removed = slices.Compact(d.Removed)
+	return old, next
+}

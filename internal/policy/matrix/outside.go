@@ -1,0 +1,103 @@
+package matrix
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"go4.org/netipx"
+
+	"fairway/internal/policy"
+)
+
+// Block is outside addresses that no policy tells apart. Its Peer stands for them all.
+type Block struct {
+	Peer     *policy.Peer
+	Prefixes []netip.Prefix
+}
+
+// cuts are the distinct lists of networks that the clusters' policies test.
+func cuts(clusters []*policy.Cluster) []*policy.Nets {
+	var all []*policy.Nets
+	seen := map[string]bool{}
+	add := func(nets *policy.Nets) {
+		if nets != nil && !seen[fmt.Sprint(nets.Prefixes)] {
+			seen[fmt.Sprint(nets.Prefixes)], all = true, append(all, nets)
+		}
+	}
+	for _, c := range clusters {
+		for _, set := range c.Sets {
+			add(set.Nets)
+		}
+		for _, p := range c.Policies() {
+			for _, r := range slices.Concat(p.Rules[policy.Ingress], p.Rules[policy.Egress]) {
+				for _, side := range []*policy.Side{&r.Source, &r.Destination} {
+					add(side.Nets)
+					add(side.NotNets)
+					if service := c.Service(side.Service); service != nil {
+						for _, address := range service.Addresses() {
+							add(policy.NewNets(address))
+						}
+					}
+				}
+			}
+		}
+	}
+	return all
+}
+
+// Outside cuts a family's addresses into the blocks that the clusters' policies tell apart.
+func Outside(family policy.Family, clusters ...*policy.Cluster) []Block {
+	whole := netipx.RangeOfPrefix(netip.MustParsePrefix([]string{"0.0.0.0/0", "::/0"}[family]))
+	var lists [][]netipx.IPRange
+	starts := []netip.Addr{whole.From()}
+	for _, nets := range cuts(clusters) {
+		ranges := slices.DeleteFunc(nets.Ranges(), func(r netipx.IPRange) bool { return policy.FamilyOf(r.From()) != family })
+		for _, r := range ranges {
+			if starts = append(starts, r.From()); r.To() != whole.To() {
+				starts = append(starts, r.To().Next())
+			}
+		}
+		lists = append(lists, ranges)
+	}
+	slices.SortFunc(starts, netip.Addr.Compare)
+	starts = slices.Compact(starts)
+	// Each list splits every class that it covers a part of.
+	class, classes := make([]int, len(starts)), 1
+	for _, ranges := range lists {
+		split := map[int]int{}
+		for _, r := range ranges {
+			for i, _ := slices.BinarySearchFunc(starts, r.From(), netip.Addr.Compare); i < len(starts) && r.Contains(starts[i]); i++ {
+				if _, done := split[class[i]]; !done {
+					split[class[i]], classes = classes, classes+1
+				}
+				class[i] = split[class[i]]
+			}
+		}
+	}
+	var blocks []Block
+	place := map[int]int{}
+	for i, start := range starts {
+		last := whole.To()
+		if i+1 < len(starts) {
+			last = starts[i+1].Prev()
+		}
+		if _, seen := place[class[i]]; !seen {
+			place[class[i]], blocks = len(blocks), append(blocks, Block{Peer: standIn(start, clusters)})
+		}
+		b := &blocks[place[class[i]]]
+		b.Prefixes = netipx.IPRangeFrom(start, last).AppendPrefixes(b.Prefixes)
+	}
+	return blocks
+}
+
+func standIn(ip netip.Addr, clusters []*policy.Cluster) *policy.Peer {
+	p := &policy.Peer{Kind: policy.OutsidePeer, Name: ip.String()}
+	p.Address[policy.FamilyOf(ip)] = ip
+	for _, c := range clusters {
+		if slices.ContainsFunc(c.Sets, func(s policy.NetworkSet) bool { return s.Kind == "HostEndpoint" && s.Nets.Contains(ip) }) {
+			p.Kind = policy.NodePeer
+		}
+	}
+	return p
+}

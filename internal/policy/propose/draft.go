@@ -1,0 +1,210 @@
+package propose
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy"
+	"fairway/internal/policy/traffic"
+)
+
+const defaultTierOrder = 1e6
+
+// precision is how closely a new policy's selector follows a single pod.
+type precision int
+
+const (
+	// byWorkload uses labels that outlast a rollout.
+	byWorkload precision = iota
+	byPod
+)
+
+// party is some pods, or one address.
+type party struct {
+	namespace string
+	labels    kube.Labels
+	// account narrows pods that their labels do not tell apart. Only Calico can use it.
+	account string
+	address netip.Prefix
+	name    string
+}
+
+func (p party) same(other party) bool {
+	return p.namespace == other.namespace && maps.Equal(p.labels, other.labels) && p.account == other.account && p.address == other.address
+}
+
+// draft is a policy being written.
+type draft struct {
+	// group is the API group of its dialect.
+	group string
+	tier  *policy.Tier
+	// order is +Inf to leave it unset, which puts the policy after every Deny that has one.
+	order   float64
+	subject party
+	rules   [2][]*rule
+}
+
+type rule struct {
+	peer    party
+	packets []traffic.Packet
+}
+
+// changing labels differ from one pod, rollout or release to the next.
+var changing = regexp.MustCompile(`hash$|pod-name$|pod-index$|controller-uid$|completion-index$|generation$|version$|chart$|revision$`)
+
+// identifying labels say what a workload is. They are kept even where fewer would do today.
+var identifying = []string{"app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app", "k8s-app", "name", "component", "role"}
+
+// partyOf picks the labels that tell a pod's workload from the rest of its namespace.
+func (b *builder) partyOf(p *policy.Peer, family policy.Family, precision precision) (party, error) {
+	if p.Kind != policy.PodPeer {
+		ip := p.Address[family]
+		if !ip.IsValid() {
+			return party{}, &Blocked{Reason: "a rule can name " + p.Name + " only by its address, which is not known"}
+		}
+		return party{address: netip.PrefixFrom(ip, ip.BitLen()), name: ip.String()}, nil
+	}
+	chosen := party{namespace: p.Pod.Namespace, labels: kube.Labels{}, name: p.Workload.Name}
+	others := slices.DeleteFunc(slices.Clone(b.base.InNamespace(p.Pod.Namespace)), func(o *policy.Peer) bool {
+		return o.Kind != policy.PodPeer || o.Pod.Ref() == p.Pod.Ref() || precision == byWorkload && o.Workload == p.Workload
+	})
+	keys := slices.SortedFunc(maps.Keys(p.Pod.Labels), func(a, b string) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
+	for _, key := range keys {
+		value := p.Pod.Labels[key]
+		rest := slices.DeleteFunc(slices.Clone(others), func(o *policy.Peer) bool { return !o.Pod.Labels.Has(kube.Labels{key: value}) })
+		reserved := strings.HasPrefix(key, "projectcalico.org/") || strings.HasPrefix(key, policy.NamespacePrefix) || strings.HasPrefix(key, policy.AccountPrefix)
+		if !reserved && (len(rest) < len(others) || rank(key) == 0 || len(chosen.labels) == 0 && rank(key) == 1) {
+			chosen.labels[key], others = value, rest
+		}
+	}
+	if slices.ContainsFunc(others, func(o *policy.Peer) bool { return o.Pod.Account != p.Pod.Account }) {
+		chosen.account = p.Pod.Account
+	}
+	return chosen, nil
+}
+
+func rank(key string) int {
+	switch {
+	case slices.Contains(identifying, key):
+		return 0
+	case changing.MatchString(key):
+		return 2
+	}
+	return 1
+}
+
+// destination follows a Service's selector, so that the rule also covers the backends to come.
+func (b *builder) destination(need Need, precision precision) (party, error) {
+	if s := need.Via; s != nil && precision == byWorkload && need.To.Kind == policy.PodPeer && len(s.Selector) > 0 && need.To.Pod.Labels.Has(s.Selector) {
+		return party{namespace: s.Namespace, labels: s.Selector, name: s.Name}, nil
+	}
+	return b.partyOf(need.To, need.Family, precision)
+}
+
+func (b *builder) addRule(need Need, w policy.Walk) error {
+	var subject, peer party
+	var subjectErr, peerErr error
+	if w.Direction == policy.Egress {
+		subject, subjectErr = b.partyOf(need.From, need.Family, b.precision)
+		peer, peerErr = b.destination(need, byWorkload)
+	} else {
+		subject, subjectErr = b.destination(need, b.precision)
+		peer, peerErr = b.partyOf(need.From, need.Family, byWorkload)
+	}
+	if err := cmp.Or(subjectErr, peerErr); err != nil {
+		return err
+	}
+	wanted, err := b.placement(*w.Decider(), need.Packet)
+	if err != nil {
+		return err
+	}
+	if wanted.group == kube.Networking {
+		subject.account, peer.account = "", ""
+	}
+	i := slices.IndexFunc(b.drafts, func(d *draft) bool {
+		return d.group == wanted.group && d.tier.Name == wanted.tier.Name && d.subject.same(subject)
+	})
+	if wanted.subject = subject; i < 0 {
+		i, b.drafts = len(b.drafts), append(b.drafts, &wanted)
+	}
+	d := b.drafts[i]
+	d.order = min(d.order, wanted.order)
+	j := slices.IndexFunc(d.rules[w.Direction], func(r *rule) bool { return r.peer.same(peer) })
+	if j < 0 {
+		j, d.rules[w.Direction] = len(d.rules[w.Direction]), append(d.rules[w.Direction], &rule{peer: peer})
+	}
+	if r := d.rules[w.Direction][j]; !slices.Contains(r.packets, need.Packet) {
+		r.packets = append(r.packets, need.Packet)
+	}
+	return nil
+}
+
+// placement picks the dialect, tier and order for a policy that gets a packet past this stop.
+func (b *builder) placement(stop policy.Stop, packet traffic.Packet) (draft, error) {
+	d := draft{group: kube.Networking, tier: stop.Tier, order: math.Inf(1)}
+	if stop.Rule != nil && !stop.Rule.Policy.IsCalico() {
+		// A baseline is overridden from the default tier, by design.
+		return draft{}, &Blocked{At: stop.Rule.At.Cite(), Reason: "the baseline denies it. A NetworkPolicy would override that, but also cut the pod off from all else that the baseline allows"}
+	}
+	for _, p := range stop.Policies {
+		if p.IsCalico() && d.group != kube.Calico {
+			d.group = p.Group
+		}
+	}
+	if d.group == kube.Networking && !packet.Protocol.HasPorts() {
+		d.group = kube.Calico
+	}
+	if stop.Rule != nil {
+		d.order = justBefore(stop)
+	}
+	return d, nil
+}
+
+// justBefore is an order between that of the denying policy and the one before it.
+func justBefore(stop policy.Stop) float64 {
+	deny, previous := stop.Rule.Policy.Order, math.Inf(-1)
+	for _, p := range stop.Tier.Policies {
+		if p.Order < deny {
+			previous = p.Order
+		}
+	}
+	switch {
+	case math.IsInf(deny, 1):
+		return max(previous, 0) + 1
+	case deny-previous > 1:
+		return deny - 1
+	}
+	return (deny + previous) / 2
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// name says what the draft allows, and is not taken by any other policy.
+func (b *builder) name(d *draft, taken map[string]bool) string {
+	const longest = 50
+	var name string
+	if rules := d.rules[policy.Egress]; len(rules) > 0 {
+		name = "allow-" + d.subject.name + "-to-" + rules[0].peer.name
+	} else {
+		name = "allow-" + d.rules[policy.Ingress][0].peer.name + "-to-" + d.subject.name
+	}
+	name = notInName.ReplaceAllString(strings.ToLower(name), "-")
+	name = strings.TrimRight(name[:min(len(name), longest)], "-")
+	// The prefixed form is valid in every release, and is how the default tier is stored.
+	if d.group == kube.CalicoStorage || d.tier.Name != policy.DefaultTier {
+		name = d.tier.Name + "." + name
+	}
+	free := name
+	for n := 2; taken[d.subject.namespace+"/"+strings.TrimPrefix(free, policy.DefaultTier+".")]; n++ {
+		free = name + "-" + strconv.Itoa(n)
+	}
+	taken[d.subject.namespace+"/"+strings.TrimPrefix(free, policy.DefaultTier+".")] = true
+	return free
+}

@@ -1,0 +1,222 @@
+// Package propose writes the least policy that opens some flows, and proves with the engine that it
+// does, and that it breaks nothing.
+package propose
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy"
+	"fairway/internal/policy/matrix"
+	"fairway/internal/policy/why"
+	"fairway/internal/source"
+)
+
+// FileName is what the proposal is called where a later answer cites it.
+const FileName = "(proposed)"
+
+// Need is a flow to open.
+type Need struct {
+	policy.Flow
+	// Via is the Service that leads to the destination, or nil.
+	Via *policy.Service
+	// Optional marks a flow, such as DNS, that is left shut if it takes outranking a Deny.
+	Optional bool
+}
+
+// Proposal is policy to apply.
+type Proposal struct {
+	// YAML is empty if nothing needs to change.
+	YAML string
+	// Opened is all that it opens, including what was asked. MayOpen hangs on something unknown.
+	Opened, MayOpen []matrix.Connection
+	Notes           []string
+	// After is the cluster with the proposal applied.
+	After *policy.Cluster
+}
+
+// Blocked is a flow that cannot be opened by adding to the policies.
+type Blocked struct {
+	At     source.Cite
+	Reason string
+	// ByDeny says that an explicit Deny is the cause, which Options.Outrank may overrule.
+	ByDeny bool
+}
+
+func (b *Blocked) Error() string {
+	if b.At.IsZero() {
+		return b.Reason
+	}
+	return b.At.Place() + ": " + b.Reason
+}
+
+// Options adjust a proposal.
+type Options struct {
+	// Outrank lets the new policy run before an explicit Deny.
+	Outrank bool
+}
+
+// NeedsOf lists the flows of an answer, with the lookup that they start with.
+func NeedsOf(a *why.Answer) []Need {
+	var needs []Need
+	add := func(route why.Route, optional bool) {
+		for _, leg := range route.Legs {
+			for _, flow := range leg.Flows {
+				if leg.Override == "" {
+					needs = append(needs, Need{flow, route.Service, optional})
+				}
+			}
+		}
+	}
+	add(a.Route, false)
+	if a.NeedsDNS() && a.DNS.Verdict != policy.Allowed {
+		add(a.DNS.UDP, true)
+		add(a.DNS.TCP, true)
+	}
+	return needs
+}
+
+// Open proposes policy for the needs. Selectors start as general as a workload's own labels, and are
+// made narrower if that would isolate a pod which was not isolated before.
+func Open(c *policy.Cluster, needs []Need, opts Options) (*Proposal, error) {
+	var broken matrix.Connection
+	for _, precision := range []precision{byWorkload, byPod} {
+		b := &builder{base: c, opts: opts, precision: precision}
+		p, err := b.build(needs)
+		if err != nil || p.YAML == "" {
+			return p, err
+		}
+		harmless := true
+		for _, family := range families(needs) {
+			d := matrix.Compare(c, p.After, family)
+			if harm := slices.Concat(d.Broken, d.MayBreak); len(harm) > 0 {
+				broken, harmless = harm[0], false
+			}
+			p.Opened, p.MayOpen = append(p.Opened, d.Opened...), append(p.MayOpen, d.MayOpen...)
+		}
+		if harmless {
+			return p, nil
+		}
+	}
+	return nil, &Blocked{Reason: fmt.Sprintf("no labels tell this pod from others, so a policy for it would also cut %s off from %s. Give it a label of its own", broken.From[0], broken.To[0])}
+}
+
+func families(needs []Need) []policy.Family {
+	var all []policy.Family
+	for _, need := range needs {
+		if !slices.Contains(all, need.Family) {
+			all = append(all, need.Family)
+		}
+	}
+	return all
+}
+
+// builder adds rules until every need gets through. Passing one tier may bring a flow to the next.
+type builder struct {
+	base      *policy.Cluster
+	opts      Options
+	precision precision
+	drafts    []*draft
+	notes     []string
+}
+
+func (b *builder) build(needs []Need) (*Proposal, error) {
+	p := &Proposal{After: b.base}
+	needs = slices.Clone(needs)
+	for range 2*len(b.base.Tiers) + 2 {
+		var open []Need
+		added := false
+		for _, need := range needs {
+			grew, err := b.admit(p.After, need)
+			if blocked, ok := errors.AsType[*Blocked](err); ok && need.Optional {
+				b.note("DNS stays blocked: " + blocked.Error() + ".")
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			open, added = append(open, need), added || grew
+		}
+		if needs, p.Notes = open, b.notes; !added {
+			return p, nil
+		}
+		p.YAML = b.render()
+		var more kube.Objects
+		err := more.Read(source.NewFile(FileName, p.YAML), "")
+		if err == nil {
+			p.After, err = b.base.Recompile(&more)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(p.After.Ignored, func(i policy.Ignored) bool { return i.At.File != nil && i.At.File.Name == FileName }); i >= 0 {
+			return nil, &Blocked{Reason: "the policy that would open it is not valid: " + p.After.Ignored[i].Why}
+		}
+	}
+	return nil, &Blocked{Reason: "no policy that fairway can write opens it"}
+}
+
+func (b *builder) note(text string) {
+	if !slices.Contains(b.notes, text) {
+		b.notes = append(b.notes, text)
+	}
+}
+
+// admit adds a rule for each walk that stops a need, and reports whether any did.
+func (b *builder) admit(c *policy.Cluster, need Need) (bool, error) {
+	flow := need.Flow
+	flow.From, flow.To = counterpart(c, flow.From), counterpart(c, flow.To)
+	var stopped []policy.Walk
+	for _, d := range []policy.Direction{policy.Egress, policy.Ingress} {
+		w := c.Walk(flow, d)
+		if w.Verdict == policy.Allowed {
+			continue
+		}
+		if err := b.obstacle(c, flow, w); err != nil {
+			return false, err
+		}
+		stopped = append(stopped, w)
+	}
+	for _, w := range stopped {
+		if err := b.addRule(need, w); err != nil {
+			return false, err
+		}
+	}
+	return len(stopped) > 0, nil
+}
+
+// counterpart is the same pod in a cluster that was compiled again.
+func counterpart(c *policy.Cluster, p *policy.Peer) *policy.Peer {
+	if p.Pod != nil {
+		for _, same := range c.InNamespace(p.Pod.Namespace) {
+			if same.Pod.Ref() == p.Pod.Ref() {
+				return same
+			}
+		}
+	}
+	return p
+}
+
+// obstacle says why a walk cannot be mended by a new policy, or returns nil.
+func (b *builder) obstacle(c *policy.Cluster, flow policy.Flow, w policy.Walk) error {
+	stop := w.Decider()
+	// A rule that may allow is harmless, since the new one settles it. One that may deny is not.
+	for _, r := range w.Doubts {
+		if r.Action != policy.Allow {
+			return &Blocked{At: r.At.Cite(), Reason: "no fix can be proved while the verdict is unknown: " + why.Doubt(c, r, flow)}
+		}
+	}
+	switch {
+	case stop == nil || stop.Rule != nil && stop.Rule.Action != policy.Deny:
+		return &Blocked{Reason: "no fix can be proved while the verdict is unknown: " + why.WalkStep(c, flow, w, nil).Text}
+	case stop.Rule == nil:
+		return nil
+	case !b.opts.Outrank:
+		return &Blocked{At: stop.Rule.At.Cite(), ByDeny: true, Reason: why.RuleName(stop.Rule, w.Direction) + " denies it explicitly, which someone meant"}
+	case !stop.Rule.Policy.IsCalico() && stop.Tier.Order < defaultTierOrder:
+		return &Blocked{At: stop.Rule.At.Cite(), Reason: why.RuleName(stop.Rule, w.Direction) + " denies it for the whole cluster. Its owner must add a rule above that one"}
+	}
+	b.note("It outranks " + why.RuleName(stop.Rule, w.Direction) + " (" + stop.Rule.At.Cite().Place() + ").")
+	return nil
+}

@@ -1,0 +1,145 @@
+package policy
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy/traffic"
+)
+
+// Service is a Service with its backends.
+type Service struct {
+	kube.Service
+	Backends []Backend
+	// Listed says that the backends are from EndpointSlices, and not worked out from the selector.
+	Listed bool
+	// ports holds the backends' ports by pod, and atAddress those of backends that are no pod.
+	ports     map[*kube.Pod]traffic.Set
+	atAddress map[netip.Addr]traffic.Set
+}
+
+// Backend is one pod or address behind a Service.
+type Backend struct {
+	Peer  *Peer
+	Ready bool
+	// Ports are the target ports, under the names of the Service's ports.
+	Ports []kube.Port
+}
+
+// PacketOf is a Kubernetes port as a packet.
+func PacketOf(port kube.Port) traffic.Packet {
+	protocol, _ := traffic.ParseProtocol(port.Protocol)
+	return traffic.Packet{Protocol: protocol, Port: uint16(port.Number)}
+}
+
+func (c *Cluster) addServices(objects *kube.Objects) {
+	slicesOf := map[string][]kube.Slice{}
+	for _, s := range latest(objects.Slices, func(s kube.Slice) string { return s.Kind + " " + s.ID() }) {
+		slicesOf[s.Namespace+"/"+s.Service] = append(slicesOf[s.Namespace+"/"+s.Service], s)
+	}
+	for _, object := range latest(objects.Services, kube.Service.ID) {
+		s := &Service{Service: object, ports: map[*kube.Pod]traffic.Set{}, atAddress: map[netip.Addr]traffic.Set{}}
+		listed := slicesOf[s.ID()]
+		if slices.ContainsFunc(listed, func(s kube.Slice) bool { return !s.Legacy }) {
+			listed = slices.DeleteFunc(listed, func(s kube.Slice) bool { return s.Legacy })
+		}
+		if s.Listed = len(listed) > 0; s.Listed {
+			s.Backends = c.listedBackends(listed)
+		} else if s.ExternalName == "" {
+			s.Backends = c.selectedBackends(object)
+		}
+		for _, b := range s.Backends {
+			var ports traffic.Set
+			for _, port := range b.Ports {
+				ports = traffic.Union(ports, traffic.One(PacketOf(port)))
+			}
+			if b.Peer.Pod != nil {
+				s.ports[b.Peer.Pod] = traffic.Union(s.ports[b.Peer.Pod], ports)
+			}
+			for _, ip := range b.Peer.Address {
+				if ip.IsValid() && b.Peer.Kind != PodPeer {
+					s.atAddress[ip] = traffic.Union(s.atAddress[ip], ports)
+				}
+			}
+		}
+		c.Services, c.serviceByID[s.ID()] = append(c.Services, s), s
+	}
+}
+
+func (c *Cluster) listedBackends(listed []kube.Slice) []Backend {
+	var backends []Backend
+	seen := map[*Peer]int{}
+	for _, slice := range listed {
+		for _, endpoint := range slice.Endpoints {
+			peer := c.PeerAt(endpoint.Address)
+			if peer.Kind != PodPeer && endpoint.Pod != "" {
+				peer = c.podBehind(slice.Namespace, endpoint, peer)
+			}
+			// A dual-stack pod is in one slice for each family.
+			if i, again := seen[peer]; again {
+				backends[i].Ports = append(slices.Clip(backends[i].Ports), slice.Ports...)
+				continue
+			}
+			seen[peer], backends = len(backends), append(backends, Backend{peer, endpoint.Ready, slice.Ports})
+		}
+	}
+	return backends
+}
+
+// podBehind finds the pod that an endpoint names. If it was not given, what governs it is unknown.
+func (c *Cluster) podBehind(namespace string, endpoint kube.SliceEndpoint, address *Peer) *Peer {
+	for _, peer := range c.byNamespace[namespace] {
+		if peer.Pod.Name == endpoint.Pod {
+			return peer
+		}
+	}
+	address.Unseen = namespace + "/" + endpoint.Pod
+	return address
+}
+
+func (c *Cluster) selectedBackends(s kube.Service) []Backend {
+	var backends []Backend
+	for _, peer := range c.byNamespace[s.Namespace] {
+		if len(s.Selector) == 0 || !peer.Pod.Labels.Has(s.Selector) {
+			continue
+		}
+		b := Backend{Peer: peer, Ready: (!peer.Pod.Unready || s.PublishUnready) && !peer.Pod.Idle}
+		for _, port := range s.Ports {
+			number, err := strconv.Atoi(port.Target)
+			if i := slices.IndexFunc(peer.Pod.Ports, func(p kube.Port) bool { return p.Name == port.Target && p.Protocol == port.Protocol }); err != nil && i >= 0 {
+				number = peer.Pod.Ports[i].Number
+			}
+			if number > 0 {
+				b.Ports = append(b.Ports, kube.Port{Name: port.Name, Protocol: port.Protocol, Number: number})
+			}
+		}
+		backends = append(backends, b)
+	}
+	return backends
+}
+
+// Service finds "namespace/name", or returns nil.
+func (c *Cluster) Service(id string) *Service { return c.serviceByID[id] }
+
+// PortsOf returns the ports on which a peer backs the Service, and whether it does at all.
+func (s *Service) PortsOf(p *Peer, family Family) (traffic.Set, bool) {
+	if ports, backs := s.ports[p.Pod]; backs {
+		return ports, true
+	}
+	ports, backs := s.atAddress[p.Address[family]]
+	return ports, backs
+}
+
+// Addresses are those of the backends that are no pod.
+func (s *Service) Addresses() []netip.Prefix {
+	var prefixes []netip.Prefix
+	for ip := range s.atAddress {
+		prefixes = append(prefixes, single(ip))
+	}
+	return prefixes
+}
+
+// Unlisted reports whether the Service's backends cannot be known: it has no selector, and no EndpointSlice was given.
+func (s *Service) Unlisted() bool { return !s.Listed && len(s.Selector) == 0 && s.ExternalName == "" }

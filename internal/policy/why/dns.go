@@ -1,0 +1,86 @@
+package why
+
+import (
+	"net/netip"
+	"slices"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy"
+	"fairway/internal/policy/traffic"
+)
+
+const dnsPort = 53
+
+// Lookup is the source's way to the cluster's DNS.
+type Lookup struct {
+	// Verdict is for UDP, which lookups use first, and TCPVerdict for the long answers that need TCP.
+	Verdict, TCPVerdict policy.Verdict
+	UDP, TCP            Route
+	// Server names what was asked. Assumed says that it is not in the input.
+	Server  string
+	Assumed bool
+}
+
+// dnsService finds the cluster's DNS under the names that distributions give it.
+func dnsService(c *policy.Cluster) *policy.Service {
+	for _, id := range []string{"kube-system/kube-dns", "kube-system/coredns", "kube-system/rke2-coredns-rke2-coredns", "openshift-dns/dns-default"} {
+		if s := c.Service(id); s != nil && len(s.Backends) > 0 {
+			return s
+		}
+	}
+	return nil
+}
+
+func dnsPods(c *policy.Cluster) (pods []*policy.Peer, assumed bool) {
+	usual := kube.Labels{"k8s-app": "kube-dns"}
+	if pods = slices.DeleteFunc(slices.Clone(c.InNamespace("kube-system")), func(p *policy.Peer) bool { return !p.Pod.Labels.Has(usual) }); len(pods) > 0 {
+		return pods, false
+	}
+	pod := &kube.Pod{
+		Object: kube.Object{Kind: "Deployment", Namespace: "kube-system", Name: "coredns", Labels: usual}, IsTemplate: true, Account: "coredns",
+		Ports: []kube.Port{{Name: "dns", Protocol: "UDP", Number: dnsPort}, {Name: "dns-tcp", Protocol: "TCP", Number: dnsPort}},
+	}
+	return []*policy.Peer{c.NewPeer(pod, pod.Ref())}, true
+}
+
+// LookupFrom tries DNS from some pods.
+func LookupFrom(c *policy.Cluster, sources []*policy.Peer) *Lookup {
+	return (&Answer{cluster: c, sources: sources}).lookup()
+}
+
+func (a *Answer) lookup() *Lookup {
+	if a.sources[0].Kind != policy.PodPeer || a.Packet.Port == dnsPort {
+		return nil
+	}
+	l := &Lookup{}
+	try := func(protocol traffic.Protocol) (policy.Verdict, Route) {
+		packet := traffic.Packet{Protocol: protocol, Port: dnsPort}
+		if service := dnsService(a.cluster); service != nil {
+			l.Server = "svc/" + service.ID()
+			verdict, route, err := a.route(l.Server, packet)
+			if err != nil {
+				return policy.Unknown, Route{Service: service, Stopped: err.Error() + "."}
+			}
+			return verdict, route
+		}
+		var pods []*policy.Peer
+		var targets []target
+		pods, l.Assumed = dnsPods(a.cluster)
+		for _, pod := range pods {
+			l.Server, targets = pod.Workload.Namespace+"/"+pod.Workload.Name, append(targets, target{pod, packet})
+		}
+		if legs := a.legs(a.sources, targets, true); len(legs) > 0 {
+			return overall(legs), Route{Legs: legs}
+		}
+		return policy.Unknown, Route{Stopped: "It has no address family in common with the source."}
+	}
+	l.Verdict, l.UDP = try(traffic.UDP)
+	l.TCPVerdict, l.TCP = try(traffic.TCP)
+	return l
+}
+
+// NeedsDNS reports whether the source would look the destination up, since it was given by name.
+func (a *Answer) NeedsDNS() bool {
+	_, err := netip.ParseAddr(a.To)
+	return a.DNS != nil && err != nil
+}

@@ -1,0 +1,230 @@
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"fairway/internal/kube"
+	"fairway/internal/phrase"
+	"fairway/internal/policy"
+	"fairway/internal/policy/traffic"
+)
+
+// end is what a name stands for: some peers, or a port of a Service.
+type end struct {
+	peers   []*policy.Peer
+	service *policy.Service
+	port    traffic.Packet
+	// published says that it was reached by a node port or an external address.
+	published bool
+}
+
+// fromOutside reports whether a source enters through a node, and not from within the cluster.
+func (e end) fromOutside(source *policy.Peer) bool {
+	return source.Kind == policy.OutsidePeer && (e.published || e.service.Type == "LoadBalancer" || e.service.Type == "NodePort")
+}
+
+// qualified gives "namespace/name".
+func qualified(name, namespace string) string {
+	if strings.Contains(name, "/") {
+		return name
+	}
+	return namespace + "/" + name
+}
+
+func resolve(c *policy.Cluster, name, namespace string, packet traffic.Packet) (end, error) {
+	if ip, err := netip.ParseAddr(name); err == nil {
+		return atAddress(c, ip.Unmap().WithZone(""), packet), nil
+	}
+	for _, prefix := range []string{"svc/", "service/"} {
+		if rest, found := strings.CutPrefix(name, prefix); found && (strings.Contains(rest, "/") || len(named(c, name)) == 0) {
+			if service := c.Service(qualified(rest, namespace)); service != nil {
+				return end{service: service, port: packet}, nil
+			}
+			return end{}, notFound(c, "svc/"+qualified(rest, namespace))
+		}
+	}
+	if peers := named(c, qualified(name, namespace)); len(peers) > 0 {
+		return end{peers: peers}, nil
+	}
+	if _, err := netip.ParsePrefix(name); err == nil {
+		return end{}, fmt.Errorf("%s is a network: give one address in it", name)
+	}
+	return end{}, notFound(c, qualified(name, namespace))
+}
+
+// named finds a pod, or else the pods of a workload. "name[Kind]" tells two workloads apart.
+func named(c *policy.Cluster, id string) []*policy.Peer {
+	namespace, name := policy.SplitID(id)
+	name, kind, _ := strings.Cut(strings.TrimSuffix(name, "]"), "[")
+	for _, is := range []func(*policy.Peer) bool{
+		func(p *policy.Peer) bool {
+			return p.Pod.Name == name && !p.Pod.IsTemplate && cmp.Or(kind, "Pod") == "Pod"
+		},
+		func(p *policy.Peer) bool {
+			return p.Workload.Name == name && cmp.Or(kind, p.Workload.Kind) == p.Workload.Kind
+		},
+		func(p *policy.Peer) bool { return p.Pod.Owner.Name == name },
+		// The Deployment of a ReplicaSet, where only the pods were given.
+		func(p *policy.Peer) bool { return p.Pod.Owner.Name == name+"-"+p.Pod.Labels["pod-template-hash"] },
+	} {
+		if found := slices.DeleteFunc(slices.Clone(c.InNamespace(namespace)), func(p *policy.Peer) bool { return !is(p) }); len(found) > 0 && name != "" {
+			return found
+		}
+	}
+	return nil
+}
+
+func atAddress(c *policy.Cluster, ip netip.Addr, packet traffic.Packet) end {
+	peer := c.PeerAt(ip)
+	for _, s := range c.Services {
+		if slices.Contains(s.ClusterIPs, ip) {
+			return end{service: s, port: packet}
+		}
+		for _, port := range s.Ports {
+			own := policy.PacketOf(port.Port)
+			nodePort := peer.Kind == policy.NodePeer && port.NodePort == int(packet.Port) && own.Protocol == packet.Protocol
+			if nodePort || own == packet && slices.Contains(s.ExternalIPs, ip) {
+				return end{service: s, port: own, published: true}
+			}
+		}
+	}
+	return end{peers: []*policy.Peer{peer}}
+}
+
+func notFound(c *policy.Cluster, id string) error {
+	known := map[string]bool{}
+	for _, p := range c.Peers {
+		known[p.Name], known[p.Workload.Namespace+"/"+p.Workload.Name] = true, true
+	}
+	for _, s := range c.Services {
+		known["svc/"+s.ID()] = true
+	}
+	all := slices.Sorted(maps.Keys(known))
+	short := func(id string) string { return id[strings.LastIndexByte(id, '/')+1:] }
+	var near []string
+	if best := phrase.Nearest(id, all); best != "" {
+		near = append(near, best)
+	}
+	for _, candidate := range all {
+		alike := strings.HasPrefix(short(candidate), short(id)) || phrase.Nearest(short(id), []string{short(candidate)}) != ""
+		if alike && short(id) != "" && len(near) < 4 && !slices.Contains(near, candidate) {
+			near = append(near, candidate)
+		}
+	}
+	what := "pod or workload"
+	if strings.HasPrefix(id, "svc/") {
+		what = "Service"
+	}
+	switch {
+	case len(near) > 0:
+		return fmt.Errorf("there is no %s %s: did you mean %s?", what, id, strings.Join(near, " or "))
+	case len(all) == 0:
+		return fmt.Errorf("there is no %s %s: the input has no pods, workloads or Services", what, id)
+	}
+	return fmt.Errorf("there is no %s %s: write namespace/name, svc/namespace/name or an address", what, id)
+}
+
+func resolveSource(c *policy.Cluster, q Question) ([]*policy.Peer, error) {
+	if len(q.Labels) > 0 || q.Account != "" {
+		pod, err := TrialPod(c, q)
+		if err != nil {
+			return nil, err
+		}
+		return []*policy.Peer{c.NewPeer(&pod, pod.Ref())}, nil
+	}
+	source, err := resolve(c, q.From, q.Namespace, traffic.Packet{})
+	if err != nil {
+		return nil, err
+	}
+	if source.service != nil {
+		for _, b := range source.service.Backends {
+			source.peers = append(source.peers, b.Peer)
+		}
+	}
+	if len(source.peers) == 0 {
+		return nil, fmt.Errorf("%s has no backend to connect from", q.From)
+	}
+	return source.peers, nil
+}
+
+// TrialPod is the pod that a question with Labels or an Account is about. If From exists, it is that
+// pod with these changes.
+func TrialPod(c *policy.Cluster, q Question) (kube.Pod, error) {
+	id := qualified(q.From, cmp.Or(q.Namespace, "default"))
+	namespace, name := policy.SplitID(id)
+	if _, err := netip.ParseAddr(q.From); err == nil || strings.Contains(name, "/") || name == "" {
+		return kube.Pod{}, fmt.Errorf("labels and a service account belong to a pod, and %s is not namespace/name", q.From)
+	}
+	pod := kube.Pod{Object: kube.Object{Kind: "Pod", Namespace: namespace, Name: name, Labels: kube.Labels{}}, Account: "default"}
+	if existing := named(c, id); len(existing) > 0 {
+		pod = *existing[0].Pod
+		pod.Labels = maps.Clone(pod.Labels)
+	} else if !c.HasNamespace(namespace) && len(c.InNamespace(namespace)) == 0 && len(c.Objects.Namespaces) > 0 {
+		return pod, fmt.Errorf("there is no namespace %s", namespace)
+	}
+	maps.Copy(pod.Labels, q.Labels)
+	pod.Account = cmp.Or(q.Account, pod.Account)
+	return pod, nil
+}
+
+// backendsFor follows a Service's port to its ready backends. Where there are none, it says why.
+func backendsFor(c *policy.Cluster, s *policy.Service, packet traffic.Packet) (targets []target, verdict policy.Verdict, stopped string) {
+	i := slices.IndexFunc(s.Ports, func(p kube.ServicePort) bool { return policy.PacketOf(p.Port) == packet })
+	switch {
+	case s.ExternalName != "":
+		return nil, policy.Unknown, "It is only a DNS alias for " + s.ExternalName + ". Ask about the address that this name resolves to."
+	case s.Unlisted():
+		return nil, policy.Unknown, "It has no selector, and its EndpointSlices are not in the input, so its backends are not known."
+	case i < 0 && !s.Headless:
+		var ports []string
+		for _, p := range s.Ports {
+			ports = append(ports, policy.PacketOf(p.Port).String()+" (to "+p.Target+")")
+		}
+		return nil, policy.Denied, "It has no port " + packet.String() + ", only " + cmp.Or(phrase.List(ports), "none") + ". No policy is involved."
+	}
+	for _, b := range s.Backends {
+		if b.Ready && s.Headless {
+			// Its name resolves to the pods, which are dialled as they are.
+			targets = append(targets, target{b.Peer, packet})
+			continue
+		}
+		if j := slices.IndexFunc(b.Ports, func(p kube.Port) bool {
+			return i >= 0 && p.Name == s.Ports[i].Name && p.Protocol == s.Ports[i].Protocol
+		}); b.Ready && j >= 0 {
+			targets = append(targets, target{b.Peer, policy.PacketOf(b.Ports[j])})
+		}
+	}
+	switch {
+	case len(targets) > 0:
+		return targets, "", ""
+	case len(s.Backends) == 0 && !s.Listed && len(c.InNamespace(s.Namespace)) == 0:
+		return nil, policy.Unknown, "No pod or workload of its namespace is in the input, so its backends are not known."
+	}
+	return nil, policy.Denied, NoBackend(s) + " The connection is refused, and no policy is involved."
+}
+
+// NoBackend says why a Service has no ready backend, or none for one of its ports.
+func NoBackend(s *policy.Service) string {
+	switch {
+	case len(s.Backends) == 0 && len(s.Selector) > 0:
+		return "It has no endpoints: no pod has the labels " + showLabels(s.Selector) + "."
+	case len(s.Backends) == 0:
+		return "It has no endpoints."
+	case slices.ContainsFunc(s.Backends, func(b policy.Backend) bool { return b.Ready }):
+		return "No backend has a container port with the name of its targetPort."
+	}
+	return "None of its " + phrase.Count(len(s.Backends), "backend") + " is ready."
+}
+
+func showLabels(labels kube.Labels) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return strings.Join(pairs, ",")
+}

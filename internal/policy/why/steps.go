@@ -1,0 +1,285 @@
+package why
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"fairway/internal/phrase"
+	"fairway/internal/policy"
+	"fairway/internal/source"
+)
+
+// Step is one stage of the path, in words.
+type Step struct {
+	// Stage is dns, service, egress, ingress or connection.
+	Stage   string         `json:"stage"`
+	Verdict policy.Verdict `json:"verdict"`
+	Text    string         `json:"text"`
+	// From, To and Port are the flows that a walk is about, after any Service.
+	From []string `json:"from,omitempty"`
+	To   []string `json:"to,omitempty"`
+	Port string   `json:"port,omitempty"`
+	Tier string   `json:"tier,omitempty"`
+	// Policies are the one whose rule decides, or all that are behind an end-of-tier drop.
+	Policies   []string      `json:"policies,omitempty"`
+	Evidence   []source.Cite `json:"evidence,omitempty"`
+	NearMisses []NearMiss    `json:"near_misses,omitempty"`
+}
+
+// Steps is the path: the lookup, the Service, and both walks of each leg.
+func (a *Answer) Steps() []Step {
+	var steps []Step
+	if a.DNS != nil {
+		steps = append(steps, a.dnsStep())
+	}
+	if a.Service != nil {
+		steps = append(steps, a.serviceStep())
+	}
+	for _, leg := range a.Legs {
+		steps = append(steps, LegSteps(a.cluster, leg, a.Service)...)
+	}
+	return steps
+}
+
+func distinctNames(flows []policy.Flow, d policy.Direction) []string {
+	var names []string
+	for _, f := range flows {
+		self, _ := f.Ends(d)
+		names = append(names, self.Name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// LegSteps describes the walks of a leg.
+func LegSteps(c *policy.Cluster, leg *Leg, via *policy.Service) []Step {
+	var steps []Step
+	for _, w := range []policy.Walk{leg.Egress, leg.Ingress} {
+		if w.Verdict != "" {
+			steps = append(steps, WalkStep(c, leg.Flows[0], w, via))
+		}
+	}
+	if leg.Override != "" {
+		steps = append(steps, Step{Stage: "connection", Verdict: leg.Verdict, Text: leg.Override})
+	}
+	for i := range steps {
+		steps[i].From, steps[i].To, steps[i].Port = distinctNames(leg.Flows, policy.Egress), distinctNames(leg.Flows, policy.Ingress), leg.Flows[0].Packet.String()
+	}
+	return steps
+}
+
+// RuleName is such as "egress rule 0 of Calico NetworkPolicy production/backend-egress".
+func RuleName(r *policy.Rule, d policy.Direction) string {
+	name := fmt.Sprintf("%s rule %d", d, r.Index)
+	if r.Name != "" {
+		name += " (" + r.Name + ")"
+	}
+	return name + " of " + r.Policy.Title()
+}
+
+func titles(policies []*policy.Policy) []string {
+	all := make([]string, len(policies))
+	for i, p := range policies {
+		all[i] = p.Title()
+	}
+	return all
+}
+
+// maxQuoted bounds the policies that one step quotes.
+const maxQuoted = 8
+
+// WalkStep describes one walk.
+func WalkStep(c *policy.Cluster, f policy.Flow, w policy.Walk, via *policy.Service) Step {
+	step := Step{Stage: w.Direction.String(), Verdict: w.Verdict}
+	self, _ := f.Ends(w.Direction)
+	if w.Exempt != "" {
+		if step.Text = "No policy applies: " + w.Exempt + "."; w.Verdict == policy.Unknown {
+			step.Text = w.Exempt + "."
+		}
+		return step
+	}
+	if w.Verdict == policy.Unknown {
+		step.addDoubts(c, f, w)
+		return step
+	}
+	decider := w.Decider()
+	for i, stop := range w.Stops {
+		switch {
+		case &w.Stops[i] == decider:
+		case stop.Rule != nil:
+			step.Text += "Tier " + stop.Tier.Name + " passes it on, by " + RuleName(stop.Rule, w.Direction) + ". "
+			step.Evidence = append(step.Evidence, stop.Rule.At.Cite())
+		default:
+			step.Text += "No rule of tier " + stop.Tier.Name + " matches, and that tier passes by default. "
+		}
+	}
+	switch {
+	case len(w.Stops) == 0:
+		step.Text = "No policy selects " + short(self) + " for " + w.Direction.String() + "."
+	case decider == nil:
+		step.Text += "No later tier selects " + short(self) + ", so it is allowed."
+	case decider.Rule != nil:
+		step.Tier, step.Policies = decider.Tier.Name, []string{decider.Rule.Policy.ID()}
+		step.Text += map[policy.Action]string{policy.Allow: "Allowed", policy.Deny: "Denied explicitly"}[decider.Rule.Action] + " by " + RuleName(decider.Rule, w.Direction) + "."
+		step.Evidence = append(step.Evidence, decider.Rule.At.Cite())
+		if rival := Tie(c, f, w); rival != nil {
+			step.Text += " That hangs on a tie: " + RuleName(rival, w.Direction) + " has the same order and would decide otherwise, and names break the tie differently from Calico 3.32 on."
+			step.Evidence = append(step.Evidence, rival.At.Cite())
+		}
+	default:
+		n := len(decider.Policies)
+		step.Tier, step.NearMisses = decider.Tier.Name, NearMisses(c, *decider, f, w.Direction, via)
+		step.Text += fmt.Sprintf("Dropped at the end of tier %s: %s %s %s, and no rule matches.", step.Tier, phrase.List(titles(decider.Policies)), phrase.Agree(n, "selects", "select"), short(self))
+		for i, p := range decider.Policies {
+			if step.Policies = append(step.Policies, p.ID()); i < maxQuoted {
+				step.Evidence = append(step.Evidence, p.SubjectAt.Cite())
+			}
+		}
+	}
+	return step
+}
+
+// Tie finds a rule that would decide a walk otherwise, in a policy that only its name puts later.
+func Tie(c *policy.Cluster, f policy.Flow, w policy.Walk) *policy.Rule {
+	stop := w.Decider()
+	if stop == nil || stop.Rule == nil {
+		return nil
+	}
+	for _, p := range stop.Policies {
+		if p == stop.Rule.Policy || p.Order != stop.Rule.Policy.Order {
+			continue
+		}
+		i := slices.IndexFunc(p.Rules[w.Direction], func(r *policy.Rule) bool { return r.Action != policy.Log && c.Applies(r, f) == policy.Yes })
+		if i >= 0 && (p.Rules[w.Direction][i].Action == policy.Deny) != (stop.Rule.Action == policy.Deny) {
+			return p.Rules[w.Direction][i]
+		}
+	}
+	return nil
+}
+
+func (s *Step) addDoubts(c *policy.Cluster, f policy.Flow, w policy.Walk) {
+	var reasons []string
+	for _, r := range w.Doubts {
+		reason := Doubt(c, r, f)
+		if r.Policy.Assumed && r.Policy.Kind != "" {
+			reason = r.Policy.Title() + " may apply: " + reason
+		} else if !r.Policy.Assumed {
+			reason = RuleName(r, w.Direction) + " may match: " + reason
+		}
+		if reason = strings.ToUpper(reason[:1]) + reason[1:] + "."; !slices.Contains(reasons, reason) && len(reasons) < maxQuoted {
+			if reasons = append(reasons, reason); r.Policy.Kind != "" {
+				s.Evidence, s.Policies = append(s.Evidence, r.At.Cite()), append(s.Policies, r.Policy.ID())
+			}
+		}
+	}
+	s.Text = strings.Join(reasons, " ")
+}
+
+// Doubt says why it is not known whether a rule matches a flow.
+func Doubt(c *policy.Cluster, r *policy.Rule, f policy.Flow) string {
+	if r.Doubt != "" {
+		return r.Doubt
+	}
+	side, peer := &r.Source, f.From
+	if c.Matches(side, peer, f.Family) == policy.Yes {
+		side, peer = &r.Destination, f.To
+	}
+	switch {
+	case side.Service != "":
+		return "the backends of Service " + side.Service + " are not in the input"
+	case peer.Kind == policy.PodPeer:
+		return "it tests addresses, and " + short(peer) + " has none yet (--pod-cidr says where pods get theirs)"
+	}
+	return "it tests addresses, and that of " + short(peer) + " is not known"
+}
+
+func (a *Answer) serviceStep() Step {
+	s := a.Service
+	step := Step{Stage: "service", Verdict: policy.Allowed, Evidence: []source.Cite{s.At.Cite()}}
+	if a.Stopped != "" {
+		step.Verdict, step.Text = a.Verdict, "svc/"+s.ID()+": "+a.Stopped
+		return step
+	}
+	var backends []string
+	for _, leg := range a.Legs {
+		for _, f := range leg.Flows {
+			backend := short(f.To)
+			if ip := f.To.Address[f.Family]; ip.IsValid() && f.To.Pod != nil {
+				backend += " at " + netip.AddrPortFrom(ip, f.Packet.Port).String()
+			} else {
+				backend += " on port " + fmt.Sprint(f.Packet.Port)
+			}
+			backends = append(backends, backend)
+		}
+	}
+	slices.Sort(backends)
+	step.Text, step.Evidence = "svc/"+s.ID()+" leads to "+phrase.List(slices.Compact(backends))+". Policy sees the backend, never the Service.", nil
+	return step
+}
+
+func (a *Answer) dnsStep() Step {
+	l := a.DNS
+	step := Step{Stage: "dns", Verdict: l.Verdict, To: []string{l.Server}, Port: "53/udp"}
+	switch l.Verdict {
+	case policy.Allowed:
+		if step.Text = "Lookups reach " + l.Server + "."; l.TCPVerdict == policy.Denied && l.TCP.Stopped == "" {
+			step.Text += " TCP is blocked, which only long answers need."
+		}
+	case policy.Unknown:
+		step.Text = "Whether lookups reach " + l.Server + " is not known."
+	case policy.Mixed:
+		step.Text = "Some lookups do not reach " + l.Server + "."
+	default:
+		step.Text = "Lookups do not reach " + l.Server + ", so names do not resolve."
+	}
+	if l.Verdict != policy.Allowed {
+		step.Text = phrase.Sentences(step.Text, l.UDP.Stopped)
+		for _, leg := range l.UDP.Legs {
+			walks := []policy.Walk{leg.Egress, leg.Ingress}
+			if i := slices.IndexFunc(walks, func(w policy.Walk) bool { return w.Verdict == leg.Verdict }); i >= 0 && leg.Verdict != policy.Allowed {
+				detail := WalkStep(a.cluster, leg.Flows[0], walks[i], l.UDP.Service)
+				step.Text, step.Tier, step.Policies, step.Evidence = step.Text+" "+detail.Text, detail.Tier, detail.Policies, detail.Evidence
+				break
+			}
+		}
+	}
+	if l.Assumed && (l.Verdict != policy.Allowed || l.TCPVerdict != policy.Allowed) {
+		step.Text += " (No DNS is in the input, so the usual pod was assumed: k8s-app=kube-dns in kube-system.)"
+	} else if l.Assumed {
+		step.Text = "No policy blocks lookups."
+	}
+	return step
+}
+
+// Notes are the things beside the path that a reader should know.
+func (a *Answer) Notes() []source.Cite {
+	var notes []source.Cite
+	var ends []*policy.Peer
+	for _, leg := range a.Legs {
+		ends = append(ends, leg.Flows[0].From, leg.Flows[0].To)
+	}
+	for _, ignored := range a.cluster.Ignored {
+		near := func(p *policy.Peer) bool {
+			inScope := p.Kind == policy.PodPeer && (ignored.Namespace == "" || ignored.Namespace == p.Pod.Namespace)
+			return inScope && (ignored.Subject == nil || ignored.Subject.Matches(p.Labels))
+		}
+		if note := ignored.At.Cite(); slices.ContainsFunc(ends, near) {
+			if note.Text = ignored.Title() + " is not enforced: " + ignored.Why + "."; ignored.Invalid {
+				note.Text = ignored.Title() + " is invalid, and so ignored: " + ignored.Why + "."
+			}
+			notes = append(notes, note)
+		}
+	}
+	if a.DNS != nil && len(named(a.cluster, "kube-system/node-local-dns")) > 0 {
+		notes = append(notes, source.Cite{Text: "NodeLocal DNSCache answers lookups on the node, so they need an egress rule for its address, and not for the DNS pods."})
+	}
+	for _, leg := range a.Legs {
+		f := leg.Flows[0]
+		if f.Family = policy.IPv6; !a.IPv6 && leg.Override == "" && f.From.Address[f.Family].IsValid() && f.To.Address[f.Family].IsValid() && a.cluster.Decide(f) != leg.Verdict {
+			return append(notes, source.Cite{Text: "Over IPv6 the verdict is " + string(a.cluster.Decide(f)) + ": ask again with --ipv6."})
+		}
+	}
+	return notes
+}

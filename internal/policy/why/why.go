@@ -1,0 +1,206 @@
+// Package why answers "why can't A reach B?": it resolves the names, follows any Service to its
+// backends, takes each packet through both walks, and puts the result into words.
+package why
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"fairway/internal/kube"
+	"fairway/internal/policy"
+	"fairway/internal/policy/traffic"
+)
+
+// MaxFlows bounds the pairs of source and destination pods in one question.
+const MaxFlows = 250000
+
+// Question is one connection to ask about.
+type Question struct {
+	// From and To are "namespace/name", "svc/namespace/name" or an address.
+	From, To string
+	Packet   traffic.Packet
+	// Namespace is for a name that has none.
+	Namespace string
+	// Labels and Account, if set, make From a pod that need not exist.
+	Labels  kube.Labels
+	Account string
+	IPv6    bool
+}
+
+// Answer is the verdict with the path behind it.
+type Answer struct {
+	Question
+	Verdict policy.Verdict
+	Route
+	// DNS is the lookup that the source would make first. It is nil if it makes none.
+	DNS *Lookup
+
+	cluster *policy.Cluster
+	sources []*policy.Peer
+}
+
+// Route is where a connection goes, and what becomes of it there.
+type Route struct {
+	// Service is nil for a direct connection.
+	Service *policy.Service
+	// Stopped says why no packet reaches any backend, or why that is not known. There are then no Legs.
+	Stopped string
+	Legs    []*Leg
+}
+
+// Leg is the flows that are decided alike. Its walks are those of the first.
+type Leg struct {
+	Flows           []policy.Flow
+	Egress, Ingress policy.Walk
+	Verdict         policy.Verdict
+	// Override says what decides instead of the walks, if anything does.
+	Override string
+}
+
+// Ask answers a question.
+func Ask(c *policy.Cluster, q Question) (*Answer, error) {
+	q.Namespace = cmp.Or(q.Namespace, "default")
+	a := &Answer{Question: q, cluster: c}
+	var err error
+	if a.sources, err = resolveSource(c, q); err != nil {
+		return nil, err
+	}
+	if a.Verdict, a.Route, err = a.route(q.To, q.Packet); err != nil {
+		return nil, err
+	}
+	a.DNS = a.lookup()
+	return a, nil
+}
+
+// target is one place where a connection may end up.
+type target struct {
+	peer   *policy.Peer
+	packet traffic.Packet
+}
+
+func (a *Answer) route(to string, packet traffic.Packet) (policy.Verdict, Route, error) {
+	end, err := resolve(a.cluster, to, a.Namespace, packet)
+	if err != nil {
+		return "", Route{}, err
+	}
+	route, sources := Route{Service: end.service}, a.sources
+	var targets []target
+	for _, peer := range end.peers {
+		targets = append(targets, target{peer, packet})
+	}
+	if end.service != nil {
+		var verdict policy.Verdict
+		if targets, verdict, route.Stopped = backendsFor(a.cluster, end.service, end.port); route.Stopped != "" {
+			return verdict, route, nil
+		}
+		// A backend on another node than the one that took the packet sees that node's address.
+		if end.fromOutside(sources[0]) && !end.service.KeepsSource {
+			sources = append(slices.Clip(sources), a.cluster.SomeNode())
+		}
+	}
+	if len(sources)*len(targets) > MaxFlows {
+		return "", route, fmt.Errorf("that is more than %d pairs of pods: name one pod at either end", MaxFlows)
+	}
+	if route.Legs = a.legs(sources, targets, end.service != nil); len(route.Legs) == 0 {
+		return "", route, fmt.Errorf("%s and %s have no address family in common", a.From, to)
+	}
+	return overall(route.Legs), route, nil
+}
+
+func overall(legs []*Leg) policy.Verdict {
+	has := func(v policy.Verdict) bool {
+		return slices.ContainsFunc(legs, func(l *Leg) bool { return l.Verdict == v })
+	}
+	switch {
+	case has(policy.Allowed) && has(policy.Denied):
+		return policy.Mixed
+	case has(policy.Unknown):
+		return policy.Unknown
+	}
+	return legs[0].Verdict
+}
+
+func (a *Answer) family(from, to *policy.Peer) (policy.Family, bool) {
+	if !a.IPv6 && from.On(policy.IPv4) && to.On(policy.IPv4) {
+		return policy.IPv4, true
+	}
+	return policy.IPv6, from.On(policy.IPv6) && to.On(policy.IPv6)
+}
+
+// sameness is what makes two flows one leg.
+type sameness struct {
+	packet              traffic.Packet
+	verdict             policy.Verdict
+	override            string
+	egress, ingress     policy.Verdict
+	outRule, inRule     *policy.Rule
+	outFirst, inFirst   *policy.Policy
+	outExempt, inExempt bool
+}
+
+func ending(w policy.Walk) (*policy.Rule, *policy.Policy) {
+	if stop := w.Decider(); stop != nil {
+		return stop.Rule, stop.Policies[0]
+	}
+	return nil, nil
+}
+
+func (a *Answer) legs(sources []*policy.Peer, targets []target, viaService bool) []*Leg {
+	var legs []*Leg
+	known := map[sameness]*Leg{}
+	for _, from := range sources {
+		for _, to := range targets {
+			itself := from == to.peer && !viaService && (from.Pod == nil || !from.Pod.IsTemplate)
+			family, shared := a.family(from, to.peer)
+			// Between a workload and itself, the question is about one pod reaching another.
+			if !shared || itself && len(sources)*len(targets) > 1 {
+				continue
+			}
+			flow := policy.Flow{From: from, To: to.peer, Packet: to.packet, Family: family}
+			leg := decide(a.cluster, flow, itself)
+			key := sameness{
+				packet: to.packet, verdict: leg.Verdict, override: leg.Override, egress: leg.Egress.Verdict, ingress: leg.Ingress.Verdict,
+				outExempt: leg.Egress.Exempt != "", inExempt: leg.Ingress.Exempt != "",
+			}
+			key.outRule, key.outFirst = ending(leg.Egress)
+			key.inRule, key.inFirst = ending(leg.Ingress)
+			if known[key] == nil {
+				known[key], legs = leg, append(legs, leg)
+			}
+			known[key].Flows = append(known[key].Flows, flow)
+		}
+	}
+	return legs
+}
+
+const vxlanPort = 4789
+
+func decide(c *policy.Cluster, f policy.Flow, itself bool) *Leg {
+	if itself {
+		return &Leg{Verdict: policy.Allowed, Override: "A packet to a pod's own address never leaves the pod, and meets no policy."}
+	}
+	leg := &Leg{Egress: c.Walk(f, policy.Egress), Ingress: c.Walk(f, policy.Ingress)}
+	leg.Verdict = policy.Both(leg.Egress.Verdict, leg.Ingress.Verdict)
+	fromPod := f.From.Kind == policy.PodPeer
+	_, policed := c.HostEndpoint()
+	switch {
+	case leg.Verdict == policy.Denied:
+	case fromPod && c.UsesCalico && f.Packet == traffic.Packet{Protocol: traffic.UDP, Port: vxlanPort} && !felixSetting(c, "allowVXLANPacketsFromWorkloads").True():
+		leg.Verdict, leg.Override = policy.Denied, "Before any policy, Calico drops packets from pods to the VXLAN port (allowVXLANPacketsFromWorkloads)."
+	case fromPod && f.To.Kind == policy.NodePeer && f.To.Node != "" && f.To.Node == f.From.Node && felixSetting(c, "defaultEndpointToHostAction").Text() == "Drop":
+		leg.Verdict, leg.Override = policy.Unknown, "The FelixConfiguration drops traffic from a pod to its own node (defaultEndpointToHostAction), unless calico-node's environment overrides that."
+	case policed && !fromPod && f.To.Kind != policy.PodPeer:
+		leg.Verdict, leg.Override = policy.Unknown, "The cluster has host endpoints, whose policy is not modelled."
+	}
+	return leg
+}
+
+func felixSetting(c *policy.Cluster, name string) kube.Value {
+	for _, o := range c.Objects.Others {
+		if o.IsCalico() && o.Kind == "FelixConfiguration" && o.Name == "default" {
+			return o.Body.Get("spec", name)
+		}
+	}
+	return kube.Value{}
+}
