@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"fairway/internal/lab"
@@ -29,9 +30,9 @@ const (
 	cp4 = backend + "/cp4"
 )
 
-// balancer is a HAProxy for fairway to change. It loads a file and a folder, and has a stats
-// password close enough to the servers to be in every diff. Whatever the test, the password must
-// show in no output, and in no file but the configuration and its backups.
+// balancer is a HAProxy for fairway to change. It loads a file and a folder, and both hold a
+// password. Whatever the test, that must show in no output, and in no file but the configuration
+// and its backups.
 type balancer struct {
 	*scene
 	// standIns are cp1 and cp2, unless the cluster has real servers.
@@ -45,6 +46,7 @@ type balancer struct {
 	loadedAs string
 	// hardLinked gives the file a second name, so that it must be written in place.
 	hardLinked bool
+	endTraffic func()
 }
 
 func newBalancer(t *testing.T) *balancer {
@@ -61,13 +63,16 @@ func newBalancer(t *testing.T) *balancer {
 
 func balancerOf(s *scene) *balancer {
 	return &balancer{
-		scene: s, configDir: lab.Dir(s.t), stateDir: lab.Dir(s.t), tempDir: lab.Dir(s.t),
+		scene: s, configDir: lab.Dir(s.t), stateDir: lab.Dir(s.t), tempDir: lab.Dir(s.t), endTraffic: func() {},
 		command: []string{lab.Need(s.t, "haproxy"), "-W", "-db", "-S", "@DIR@/master.sock"},
 	}
 }
 
 func (b *balancer) newServer(address string) *lab.StandIn {
-	return b.StartStandIn(b.t, lab.StandInOptions{Address: cmp.Or(address, b.deadAddress())})
+	server := b.StartStandIn(b.t, lab.StandInOptions{Address: cmp.Or(address, b.deadAddress())})
+	// Clean-ups run in reverse, and the traffic must end before its servers do.
+	b.t.Cleanup(func() { b.endTraffic() })
+	return server
 }
 
 func (b *balancer) deadAddress() string {
@@ -102,6 +107,9 @@ func (b *balancer) start(edits ...edit) *balancer {
 		MasterSocket: filepath.Join(dir, "master.sock"), AdminSocket: filepath.Join(dir, "admin.sock"),
 	}
 	lab.Eventually(t, "HAProxy to serve", func() bool { return !b.haproxy.Running() || b.request() == nil })
+	if !b.haproxy.Running() {
+		t.Fatal("HAProxy did not start")
+	}
 	if strings.Contains(b.original, "admin.sock") {
 		b.haproxy.WaitSettled(t)
 	}
@@ -132,14 +140,14 @@ func (b *balancer) worker() string {
 func (b *balancer) serve() *balancer {
 	b.t.Helper()
 	traffic := b.StartTraffic(b.t, b.endpoint)
-	b.t.Cleanup(func() {
+	b.endTraffic = sync.OnceFunc(func() {
 		sent := traffic.Sent()
 		lab.Eventually(b.t, "more requests", func() bool { return traffic.Sent() > sent+3 })
 		if failures := traffic.Stop(); len(failures) > 0 {
-			unusual := regexp.MustCompile(`(?m)^.* (--|[Cc]D) .* 0/0\n`).ReplaceAllString(b.haproxy.Log(), "")
-			b.t.Errorf("%d of %d requests failed: %v\n%s", len(failures), traffic.Sent(), failures, unusual)
+			b.t.Errorf("%d of %d requests failed: %v", len(failures), traffic.Sent(), failures)
 		}
 	})
+	b.t.Cleanup(b.endTraffic)
 	return b
 }
 

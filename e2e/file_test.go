@@ -62,6 +62,15 @@ func TestOwnerModeAndSymlinkAreKept(t *testing.T) {
 	}
 }
 
+func TestPasswordOnAChangedLineIsMasked(t *testing.T) {
+	b := newBalancer(t).start()
+	b.apply("server", "disable", cp2)
+	b.write(strings.Replace(b.text(), "stats auth admin:", "stats auth operator:", 1))
+	done := b.apply("rollback", "--force").require(t, 0, "- stats auth operator:", "+ stats auth admin:")
+	b.run(b.aimed("history", changeID.FindStringSubmatch(done.stdout)[1])...).require(t, 0, "+ stats auth admin:")
+	b.requireText(b.original)
+}
+
 func TestBackupInAFolderIsNotLoaded(t *testing.T) {
 	b := newBalancer(t).start()
 	const web = "backend web\n    server web1 @CP1@\n    server web2 @CP2@\n"

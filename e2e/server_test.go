@@ -165,6 +165,13 @@ func TestReloadRoutes(t *testing.T) {
 	}
 }
 
+func TestPlanWarnsOfStateThatItCannotKeep(t *testing.T) {
+	b := newBalancer(t)
+	b.start(without(adminSocket), without("option redispatch 1"), plus("cp3", b.deadAddress()), below("balance roundrobin", "load-server-state-from-file local"))
+	b.haproxy.WaitSettled(t)
+	b.run(b.aimed("server", "disable", cp2)...).require(t, 0, "a moment to mark "+cp3+" DOWN again", "loads a state file of its own")
+}
+
 func TestDaemonWithoutMasterIsNotRestarted(t *testing.T) {
 	b := newBalancer(t)
 	b.command = []string{b.command[0], "-db"}

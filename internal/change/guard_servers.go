@@ -164,8 +164,30 @@ func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) erro
 		}
 	}
 	slices.Sort(p.dead)
-	if p.dead = p.leavingSomeUp(slices.Compact(p.dead)); len(p.dead) > 0 && p.control == nil && p.route.Loads() {
-		p.warn("With no admin socket, " + phrase.List(p.dead) + " will get traffic after the reload until the first check fails.")
-	}
+	p.dead = p.leavingSomeUp(slices.Compact(p.dead))
+	p.warnOfLostState()
 	return nil
+}
+
+// warnOfLostState says where the servers' state cannot be carried across the reload without a gap.
+func (p *Plan) warnOfLostState() {
+	if !p.Live() || !p.route.Loads() || len(p.edits) == 0 {
+		return
+	}
+	after := written(p.after)
+	exposed := slices.DeleteFunc(slices.Clone(p.dead), func(id string) bool {
+		proxy := after[id].Proxy
+		return proxy.Redispatch.Value || proxy.LoadState.Value == "global" && stateFile(p.after.Config) != ""
+	})
+	switch {
+	case p.control == nil && len(p.dead) > 0:
+		p.warn("With no admin socket, " + phrase.List(p.dead) + " will get traffic after the reload until the first check fails.")
+	case len(exposed) > 0 && p.control.Prefix != "":
+		p.warn("Through the master socket it takes a moment to mark " + phrase.List(exposed) + " DOWN again, and with no option redispatch a connection in that moment can fail.")
+	}
+	for _, proxy := range p.after.Config.Proxies {
+		if proxy.IsBackend && proxy.LoadState.Value == "local" {
+			p.warn("Backend " + proxy.Name + " loads a state file of its own, which fairway does not refresh. The reload brings back whatever that holds.")
+		}
+	}
 }
