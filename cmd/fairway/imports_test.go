@@ -18,7 +18,7 @@ import (
 var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
-	"kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
+	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
 	"observe", "model", "check", "checks/*", "checks", "report", "report/network", "demo",
 	firstImpure, "probe", "cluster", "collect", "doctor", "remote",
 	"change/safefile", "change/journal", "change/reload", "change", "cli",
