@@ -20,7 +20,7 @@ func Patch(rewrites []source.Rewrite, secrets []string) string {
 			// Without a tab, patch takes what follows a space for a date.
 			name += "\t"
 		}
-		patch.WriteString(recounted(r.Diff("a/"+name, "b/"+name, mask)))
+		patch.WriteString(r.Diff("a/"+name, "b/"+name, mask))
 	}
 	return patch.String()
 }

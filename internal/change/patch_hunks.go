@@ -1,7 +1,6 @@
 package change
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 )
@@ -50,22 +49,4 @@ func countLines(text string) (n int) {
 		n++
 	}
 	return n
-}
-
-// recounted writes a diff's ranges anew. go-udiff gives an empty range as one line, which git and patch reject.
-func recounted(diff string) string {
-	names, _, found := strings.Cut(diff, "\n@@")
-	if !found {
-		return diff
-	}
-	lineRange := func(above, count int) string { return fmt.Sprintf("%d,%d", above+min(count, 1), count) }
-	var out strings.Builder
-	out.WriteString(names + "\n")
-	growth := 0
-	for _, h := range hunksOf(diff) {
-		before, after := countLines(h.before), countLines(h.after)
-		fmt.Fprintf(&out, "@@ -%s +%s @@\n%s\n", lineRange(h.above, before), lineRange(h.above+growth, after), h.body)
-		growth += after - before
-	}
-	return out.String()
 }

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
@@ -18,7 +19,7 @@ func (r Rewrite) Diff(from, to string, mask func(string) string) string {
 		}
 		masked.Reset()
 		contextMasked := false
-		for line := range strings.Lines(plain) {
+		for line := range strings.Lines(recounted(plain)) {
 			safe := line[:1] + mask(line[1:])
 			contextMasked = contextMasked || safe != line && line[0] == ' '
 			masked.WriteString(safe)
@@ -28,4 +29,22 @@ func (r Rewrite) Diff(from, to string, mask func(string) string) string {
 		}
 	}
 	return masked.String()
+}
+
+// recounted writes a diff's ranges anew. go-udiff gives an empty range as one line, which git and patch reject.
+func recounted(diff string) string {
+	hunks := strings.Split(diff, "\n@@")
+	growth := 0
+	for i, hunk := range hunks[1:] {
+		header, body, _ := strings.Cut(hunk, "\n")
+		first, count := 0, 1
+		_, _ = fmt.Sscanf(header, " -%d,%d", &first, &count)
+		// An empty range names the line above it.
+		above := first - min(count, 1)
+		kept := strings.Count("\n"+body, "\n ")
+		before, after := kept+strings.Count("\n"+body, "\n-"), kept+strings.Count("\n"+body, "\n+")
+		hunks[i+1] = fmt.Sprintf(" -%d,%d +%d,%d @@\n%s", above+min(before, 1), before, above+growth+min(after, 1), after, body)
+		growth += after - before
+	}
+	return strings.Join(hunks, "\n@@")
 }

@@ -116,18 +116,6 @@ func (s *Section) Set(directive, value string) []source.Edit {
 	return Replace(line.Words[len(words)].Span.To(line.At()), value)
 }
 
-// AddSectionAfter puts a new section below this one.
-func (s *Section) AddSectionAfter(header string, directives []string) []source.Edit {
-	if s == nil || s.Header == nil || len(s.Lines) == 0 || s.Lines[len(s.Lines)-1].Undecided {
-		return nil
-	}
-	lines := []string{"", s.Header.Indent() + header}
-	for _, d := range directives {
-		lines = append(lines, s.bodyIndent()+d)
-	}
-	return insertAfter(s.Lines[len(s.Lines)-1], "", lines)
-}
-
 // SetGlobal sets a directive in the global section, adding the section if there is none.
 func (c *Config) SetGlobal(directive, value string) []source.Edit {
 	for _, s := range slices.Backward(c.Sections) {

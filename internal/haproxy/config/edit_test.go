@@ -63,12 +63,6 @@ backend c
 			func(_ *Config, b, _ *Proxy) []source.Edit { return DeleteLine(b.Timeouts.Check.At) },
 			[]string{"\ttimeout check  5s # why\n", ""},
 		},
-		"add a section": {
-			func(_ *Config, b, _ *Proxy) []source.Edit {
-				return b.Section.AddSectionAfter("backend d", []string{"a"})
-			},
-			[]string{"1s\n", "1s\n\nbackend d\n\ta\n"},
-		},
 		"add a global section": {
 			func(cfg *Config, _, _ *Proxy) []source.Edit { return cfg.SetGlobal("maxconn", "1") },
 			[]string{"defaults\n", "global\n    maxconn 1\n\ndefaults\n"},
@@ -127,7 +121,7 @@ func TestSetGlobalChangesTheLineInForce(t *testing.T) {
 func everyEdit(p *Proxy) [][]source.Edit {
 	return [][]source.Edit{
 		p.Section.Set("timeout check", "9s"), p.Section.Set("option httpchk", ""), p.Section.Add("a"),
-		p.Section.AddSectionAfter("backend d", nil), DeleteLine(p.Mode.At),
+		DeleteLine(p.Mode.At),
 		AddServerOption(p.Servers, "a"), SetServerOption(p.Servers, inter, "inter 9s"), UnsetServerOption(p.Servers, ssl),
 	}
 }
