@@ -4,8 +4,24 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
 
 	"fairway/internal/evidence"
+)
+
+const (
+	// RequestTimeout is how long one page may take, and DiscoveryTimeout one list of kinds.
+	RequestTimeout   = 30 * time.Second
+	DiscoveryTimeout = 10 * time.Second
+	// Timeout is how long the whole cluster may take.
+	Timeout = 5 * time.Minute
+
+	pageSize = 500
+	parallel = 8
 )
 
 // Options pick a cluster as kubectl's flags do.
@@ -18,7 +34,68 @@ type Listing struct {
 	Namespace string
 }
 
-// List fetches the objects.
-func List(context.Context, Options) (Listing, error) {
-	return Listing{}, errors.New("name the manifests with -f")
+// List fetches the objects. A kind that matters and cannot be read is no error: it is recorded as
+// hidden, which makes the answers unknown.
+func List(ctx context.Context, opts Options) (Listing, error) {
+	api, namespace, err := connect(opts)
+	if err != nil {
+		return Listing{}, fmt.Errorf("%w. To work without a cluster, name the manifests with -f", err)
+	}
+	defer api.client.CloseIdleConnections()
+	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errors.New("it took more than "+Timeout.String()))
+	defer cancel()
+
+	lists, err := api.discover(ctx)
+	if err == nil {
+		inParallel(lists, func(l *list) { api.fill(ctx, l) })
+		inParallel(lists, func(l *list) { api.fillFromTiers(ctx, l, lists) })
+	}
+	if ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	if err != nil {
+		return Listing{}, fmt.Errorf("cannot read the cluster at %s: %w. To work without it, name the manifests with -f", api.server.Redacted(), err)
+	}
+	items, err := itemsOf(lists)
+	return Listing{Items: items, Namespace: namespace}, err
+}
+
+func itemsOf(lists []*list) ([]evidence.Item, error) {
+	var items []evidence.Item
+	var problems []error
+	add := func(name string, objects []object) {
+		page, err := indented(objects)
+		items, problems = append(items, evidence.FromBytes("cluster/"+name, page)), append(problems, err)
+	}
+	var hidden []object
+	for _, l := range lists {
+		if l.isHidden(lists) {
+			hidden = append(hidden, object{APIVersion: "fairway/v1", Kind: "Hidden", Metadata: metadata{Name: l.name()}, Reason: l.err.Error()})
+		}
+		page := 0
+		for objects := range slices.Chunk(l.objects, pageSize) {
+			if page++; page == 1 {
+				add(l.name(), objects)
+			} else {
+				add(l.name()+"#"+strconv.Itoa(page), objects)
+			}
+		}
+	}
+	if len(hidden) > 0 {
+		add("hidden", hidden)
+	}
+	return items, errors.Join(problems...)
+}
+
+func inParallel[T any](all []T, do func(T)) {
+	var running sync.WaitGroup
+	slots := make(chan struct{}, parallel)
+	for _, one := range all {
+		slots <- struct{}{}
+		running.Go(func() {
+			do(one)
+			<-slots
+		})
+	}
+	running.Wait()
 }

@@ -1,0 +1,129 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"fairway/internal/kube"
+)
+
+// list is the objects of one kind. With an error, it may lack some or all of them.
+type list struct {
+	kind
+	objects []object
+	err     error
+}
+
+// find returns a group's list of a resource, or its first if none is named.
+func find(lists []*list, group, resource string) *list {
+	for _, l := range lists {
+		if l.group == group && (resource == "" || l.resource == resource) {
+			return l
+		}
+	}
+	return nil
+}
+
+func (l *list) isRead() bool { return l != nil && l.err == nil }
+
+func (l *list) isHidden(all []*list) bool {
+	return l.err != nil && !l.optional && (!isCalico(l.group) || !find(all, twinGroup(l.group), l.resource).isRead())
+}
+
+func (a *api) fill(ctx context.Context, l *list) {
+	if l.err == nil {
+		l.objects, l.err = a.readAll(ctx, l.kind, "")
+	}
+}
+
+// fillFromTiers completes Calico's policies where their stored form could not be read. Its API
+// server silently leaves out the tiers that were not asked for or that RBAC hides, and refuses
+// only when one is asked for by name.
+func (a *api) fillFromTiers(ctx context.Context, l *list, all []*list) {
+	if l.group != kube.Calico || l.optional || !strings.HasSuffix(l.kind.kind, "NetworkPolicy") ||
+		l.err != nil || find(all, kube.CalicoStorage, l.resource).isRead() {
+		return
+	}
+	seen := map[[2]string]bool{}
+	for _, o := range l.objects {
+		seen[o.id()] = true
+	}
+	for _, tier := range tierNames(all) {
+		objects, err := a.readAll(ctx, l.kind, "projectcalico.org/tier="+tier)
+		if err != nil {
+			l.err = fmt.Errorf("for tier %s, %w", tier, err)
+			return
+		}
+		for _, o := range objects {
+			if !seen[o.id()] {
+				l.objects, seen[o.id()] = append(l.objects, o), true
+			}
+		}
+	}
+}
+
+func tierNames(all []*list) []string {
+	tiers := find(all, kube.CalicoStorage, "tiers")
+	if !tiers.isRead() {
+		tiers = find(all, kube.Calico, "tiers")
+	}
+	if !tiers.isRead() {
+		return nil
+	}
+	var names []string
+	for _, tier := range tiers.objects {
+		names = append(names, tier.Metadata.Name)
+	}
+	return names
+}
+
+// readAll starts again when the server has dropped the snapshot that it was paging through.
+func (a *api) readAll(ctx context.Context, k kind, labels string) ([]object, error) {
+	for try := 1; ; try++ {
+		objects, err := a.readPages(ctx, k, labels)
+		if !hasStatus(err, http.StatusGone) || try == maxTries {
+			return objects, err
+		}
+	}
+}
+
+type page struct {
+	Kind     string
+	Metadata struct{ Continue string }
+	Items    []object
+}
+
+func (a *api) readPages(ctx context.Context, k kind, labels string) ([]object, error) {
+	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
+	if labels != "" {
+		query.Set("labelSelector", labels)
+	}
+	var objects []object
+	for {
+		p, err := get[page](ctx, a, k.path(), query, RequestTimeout)
+		if err != nil {
+			return nil, err
+		}
+		if !strings.HasSuffix(p.Kind, "List") {
+			return nil, errors.New("its answer is not a list")
+		}
+		for _, o := range p.Items {
+			if err := o.prune(k); err != nil {
+				return nil, fmt.Errorf("cannot decode %s: %w", o.Metadata.Name, err)
+			}
+			objects = append(objects, o)
+		}
+		if p.Metadata.Continue == "" {
+			return objects, nil
+		}
+		if p.Metadata.Continue == query.Get("continue") {
+			return nil, errors.New("it sends the same page again")
+		}
+		query.Set("continue", p.Metadata.Continue)
+	}
+}

@@ -1,0 +1,183 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"fairway/internal/kube"
+)
+
+// These types name what is kept of an object. Whatever they leave out, such as a container's
+// environment, is dropped, so a field that Kubernetes adds later cannot leak a secret either.
+
+type object struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   metadata        `json:"metadata"`
+	Spec       json.RawMessage `json:"spec,omitempty"`
+	Status     json.RawMessage `json:"status,omitempty"`
+	// An EndpointSlice has these in place of a spec.
+	AddressType string          `json:"addressType,omitempty"`
+	Endpoints   json.RawMessage `json:"endpoints,omitempty"`
+	Ports       json.RawMessage `json:"ports,omitempty"`
+	// Reason says why a kind is hidden.
+	Reason string `json:"reason,omitempty"`
+}
+
+type metadata struct {
+	Name              string      `json:"name,omitempty"`
+	GenerateName      string      `json:"generateName,omitempty"`
+	Namespace         string      `json:"namespace,omitempty"`
+	UID               string      `json:"uid,omitempty"`
+	CreationTimestamp string      `json:"creationTimestamp,omitempty"`
+	DeletionTimestamp string      `json:"deletionTimestamp,omitempty"`
+	Labels            kube.Labels `json:"labels,omitempty"`
+	Annotations       kube.Labels `json:"annotations,omitempty"`
+	OwnerReferences   []struct {
+		Kind       string `json:"kind"`
+		Name       string `json:"name"`
+		Controller bool   `json:"controller,omitempty"`
+	} `json:"ownerReferences,omitempty"`
+}
+
+type container struct {
+	Name  string          `json:"name"`
+	Image string          `json:"image,omitempty"`
+	Ports json.RawMessage `json:"ports,omitempty"`
+	// RestartPolicy tells a sidecar from other init containers.
+	RestartPolicy string `json:"restartPolicy,omitempty"`
+}
+
+type podSpec struct {
+	NodeName           string      `json:"nodeName,omitempty"`
+	HostNetwork        bool        `json:"hostNetwork,omitempty"`
+	ServiceAccountName string      `json:"serviceAccountName,omitempty"`
+	Hostname           string      `json:"hostname,omitempty"`
+	Subdomain          string      `json:"subdomain,omitempty"`
+	DNSPolicy          string      `json:"dnsPolicy,omitempty"`
+	Containers         []container `json:"containers,omitempty"`
+	InitContainers     []container `json:"initContainers,omitempty"`
+}
+
+type workloadSpec struct {
+	Replicas    *int   `json:"replicas,omitempty"`
+	ServiceName string `json:"serviceName,omitempty"`
+	Suspend     bool   `json:"suspend,omitempty"`
+	Template    *struct {
+		Metadata struct {
+			Labels kube.Labels `json:"labels,omitempty"`
+		} `json:"metadata"`
+		Spec podSpec `json:"spec"`
+	} `json:"template,omitempty"`
+	JobTemplate *struct {
+		Spec workloadSpec `json:"spec"`
+	} `json:"jobTemplate,omitempty"`
+}
+
+type nodeSpec struct {
+	PodCIDR  string   `json:"podCIDR,omitempty"`
+	PodCIDRs []string `json:"podCIDRs,omitempty"`
+}
+
+type podStatus struct {
+	Phase      string          `json:"phase,omitempty"`
+	PodIP      string          `json:"podIP,omitempty"`
+	PodIPs     json.RawMessage `json:"podIPs,omitempty"`
+	HostIP     string          `json:"hostIP,omitempty"`
+	HostIPs    json.RawMessage `json:"hostIPs,omitempty"`
+	Conditions []struct {
+		Type   string `json:"type"`
+		Status string `json:"status"`
+	} `json:"conditions,omitempty"`
+}
+
+type addressStatus struct {
+	Addresses    json.RawMessage `json:"addresses,omitempty"`
+	LoadBalancer json.RawMessage `json:"loadBalancer,omitempty"`
+}
+
+// storedMetadata is Calico's annotation on the stored form, which also copies the other annotations.
+type storedMetadata struct {
+	Name   string      `json:"name,omitempty"`
+	Labels kube.Labels `json:"labels,omitempty"`
+}
+
+func (o *object) id() [2]string { return [2]string{o.Metadata.Namespace, o.Metadata.Name} }
+
+func (o *object) prune(k kind) error {
+	o.APIVersion, o.Kind, o.Reason = k.apiVersion(), k.kind, ""
+	o.Metadata.pruneAnnotations()
+	switch {
+	case k.kind == "Pod":
+		return cmp.Or(keep[podSpec](&o.Spec), keep[podStatus](&o.Status))
+	case k.kind == "Node":
+		return cmp.Or(keep[nodeSpec](&o.Spec), keep[addressStatus](&o.Status))
+	case k.kind == "Service":
+		return keep[addressStatus](&o.Status)
+	case k.group == "apps" || k.group == "batch":
+		o.Status = nil
+		return keep[workloadSpec](&o.Spec)
+	case isCalico(k.group) || k.group == kube.Networking || k.group == kube.ClusterPolicy:
+		o.Status = nil
+	default:
+		// Other plugins' rules are not modelled, and may match on the value of an HTTP header.
+		o.Spec, o.Status = nil, nil
+	}
+	return nil
+}
+
+func (m *metadata) pruneAnnotations() {
+	const stored = "projectcalico.org/metadata"
+	maps.DeleteFunc(m.Annotations, func(key, _ string) bool {
+		return !strings.HasPrefix(key, "projectcalico.org/") && !strings.HasPrefix(key, "cni.projectcalico.org/podIP") && key != "vpc.amazonaws.com/pod-ips"
+	})
+	if raw := json.RawMessage(m.Annotations[stored]); len(raw) > 0 && keep[storedMetadata](&raw) == nil {
+		m.Annotations[stored] = string(raw)
+	} else {
+		delete(m.Annotations, stored)
+	}
+}
+
+// keep reduces JSON to the fields of T.
+func keep[T any](raw *json.RawMessage) error {
+	if len(*raw) == 0 {
+		return nil
+	}
+	var kept T
+	err := json.Unmarshal(*raw, &kept)
+	if err == nil {
+		*raw, err = json.Marshal(kept)
+	}
+	return err
+}
+
+// notYAML are the characters that JSON may hold as they are, and that YAML refuses or reads as a line break.
+var notYAML = regexp.MustCompile(`[\x{7f}-\x{9f}\x{2028}\x{2029}\x{feff}\x{fffe}\x{ffff}]`)
+
+// indented writes a List with one field to a line, so that lines can be cited.
+func indented(objects []object) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", " ")
+	err := encoder.Encode(struct {
+		APIVersion string   `json:"apiVersion"`
+		Kind       string   `json:"kind"`
+		Items      []object `json:"items"`
+	}{"v1", "List", objects})
+	// The API server escapes these, which would make a cited selector hard to read.
+	text := strings.NewReplacer(`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">").Replace(out.String())
+	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
+		text = notYAML.ReplaceAllStringFunc(text, func(found string) string {
+			r, _ := utf8.DecodeRuneInString(found)
+			return fmt.Sprintf(`\u%04x`, r)
+		})
+	}
+	return []byte(text), err
+}
