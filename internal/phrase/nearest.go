@@ -22,21 +22,23 @@ func Nearest(name string, candidates []string) string {
 	return best
 }
 
-// distance counts the letters to add, drop or change to turn a into b.
+// distance counts the letters to add, drop, change or swap to turn a into b.
 func distance(a, b string) int {
-	row := make([]int, len(b)+1)
+	older, above, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}
 	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
+		older, above, row = above, row, older
+		row[0] = i + 1
 		for j := range len(b) {
-			change := diagonal
+			change := above[j]
 			if a[i] != b[j] {
 				change++
 			}
-			diagonal, row[j+1] = row[j+1], min(change, row[j]+1, row[j+1]+1)
+			if row[j+1] = min(change, row[j]+1, above[j+1]+1); i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
 		}
 	}
 	return row[len(b)]

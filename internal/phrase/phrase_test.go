@@ -38,7 +38,7 @@ func TestShellWordSurvivesTheShell(t *testing.T) {
 }
 
 func TestNearest(t *testing.T) {
-	for name, want := range map[string]string{"kube-apy": "kube-api", "Kube_API": "kube-api", "cp3": "", "ingress": ""} {
+	for name, want := range map[string]string{"kube-apy": "kube-api", "Kube_API": "kube-api", "pc1": "cp1", "cp3": "", "ingress": ""} {
 		if got := Nearest(name, []string{"cp1", "cp2", "kube-api"}); got != want {
 			t.Errorf("Nearest(%q) = %q, want %q", name, got, want)
 		}

@@ -89,12 +89,12 @@ func Open(c *policy.Cluster, needs []Need, opts Options) (*Proposal, error) {
 			return p, err
 		}
 		harmless := true
-		for _, family := range families(needs) {
+		for _, family := range families(c, needs) {
 			d := matrix.Compare(c, p.After, family)
 			if harm := slices.Concat(d.Broken, d.MayBreak); len(harm) > 0 {
 				broken, harmless = harm[0], false
 			}
-			p.Opened, p.MayOpen = append(p.Opened, d.Opened...), append(p.MayOpen, d.MayOpen...)
+			p.Opened, p.MayOpen = addNew(p.Opened, d.Opened), addNew(p.MayOpen, d.MayOpen)
 		}
 		if harmless {
 			return p, nil
@@ -103,11 +103,21 @@ func Open(c *policy.Cluster, needs []Need, opts Options) (*Proposal, error) {
 	return nil, &Blocked{Reason: fmt.Sprintf("no labels tell this pod from others, so a policy for it would also cut %s off from %s. Give it a label of its own", broken.From[0], broken.To[0])}
 }
 
-func families(needs []Need) []policy.Family {
-	var all []policy.Family
-	for _, need := range needs {
-		if !slices.Contains(all, need.Family) {
-			all = append(all, need.Family)
+// families are those of the needs, and any other that pods use: a selector opens both.
+func families(c *policy.Cluster, needs []Need) []policy.Family {
+	return slices.DeleteFunc([]policy.Family{policy.IPv4, policy.IPv6}, func(family policy.Family) bool {
+		return !slices.ContainsFunc(needs, func(n Need) bool { return n.Family == family }) &&
+			!slices.ContainsFunc(c.Peers, func(p *policy.Peer) bool { return p.Address[family].IsValid() })
+	})
+}
+
+func addNew(all, more []matrix.Connection) []matrix.Connection {
+	known := all
+	for _, c := range more {
+		if !slices.ContainsFunc(known, func(o matrix.Connection) bool {
+			return slices.Equal(o.From, c.From) && slices.Equal(o.To, c.To) && slices.Equal(o.Ports, c.Ports)
+		}) {
+			all = append(all, c)
 		}
 	}
 	return all
