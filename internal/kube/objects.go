@@ -68,20 +68,33 @@ const HiddenKind = "fairway/v1:Hidden"
 var clusterScoped = strings.Fields(`Namespace Node AdminNetworkPolicy BaselineAdminNetworkPolicy ClusterNetworkPolicy GlobalNetworkPolicy
 	StagedGlobalNetworkPolicy GlobalNetworkSet Tier HostEndpoint IPPool ClusterInformation FelixConfiguration CiliumClusterwideNetworkPolicy`)
 
-// Read adds the objects of a file. Those that name no namespace are put in the given one.
+// Read adds the objects of a file, or none if it is broken. Those that name no namespace are put in the given one.
 func (o *Objects) Read(f *source.File, namespace string) error {
 	if len(f.Text) > MaxFileSize {
 		return fmt.Errorf("%s is larger than %d MiB", f.Name, MaxFileSize>>20)
 	}
-	var problem error
-	err := documents(f, func(doc Value) { problem = cmp.Or(problem, o.add(doc, "", "", cmp.Or(namespace, "default"))) })
-	return cmp.Or(err, problem)
+	before := *o
+	err := documents(f, func(doc Value) error { return o.add(doc, "", "", cmp.Or(namespace, "default")) })
+	if err != nil {
+		*o = before
+	}
+	return err
 }
 
 // add takes one object or a list of them. The items of a typed list leave out their kind.
 func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 	apiVersion, kind = cmp.Or(doc.Get("apiVersion").Text(), apiVersion), cmp.Or(doc.Get("kind").Text(), kind)
-	if items := doc.Get("items"); doc.IsList() || strings.HasSuffix(kind, "List") && !doc.Get("spec").IsSet() {
+	if again := doc.repeated("kind"); again.IsSet() {
+		return &SyntaxError{again.At().Cite(), "this is a second kind in one object: put a line of --- between objects"}
+	}
+	items := doc.Get("items")
+	if kind == "" && apiVersion != "" && items.IsList() {
+		return &SyntaxError{doc.At().Cite(), "this list has no kind, which kubectl prints last: it may have been cut off"}
+	}
+	if doc.IsList() || strings.HasSuffix(kind, "List") && !doc.Get("spec").IsSet() {
+		if kind == "List" {
+			apiVersion = ""
+		}
 		for _, item := range append(doc.Items(), items.Items()...) {
 			if err := o.add(item, apiVersion, strings.TrimSuffix(kind, "List"), namespace); err != nil {
 				return err
@@ -116,7 +129,7 @@ func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 }
 
 func bearsOnPolicy(o Object) bool {
-	return o.IsCalico() || strings.HasSuffix(o.Kind, "NetworkPolicy") || o.Kind == "EgressFirewall" || o.Kind == "ApplicationNetworkPolicy"
+	return o.IsCalico() || strings.HasSuffix(o.Kind, "NetworkPolicy") || o.Kind == "EgressFirewall"
 }
 
 func (o *Objects) addCore(object Object, doc Value) bool {
@@ -168,7 +181,7 @@ func addresses(texts ...string) []netip.Addr {
 	var found []netip.Addr
 	for _, text := range texts {
 		text, _, _ = strings.Cut(strings.TrimSpace(text), "/")
-		if ip, err := netip.ParseAddr(text); err == nil && !slices.Contains(found, ip.Unmap()) {
+		if ip, err := netip.ParseAddr(text); err == nil && ip.Zone() == "" && !slices.Contains(found, ip.Unmap()) {
 			found = append(found, ip.Unmap())
 		}
 	}
@@ -179,12 +192,16 @@ func addresses(texts ...string) []netip.Addr {
 // A workload that is applied with other labels gets new pods, so its old ones are left out.
 func (o *Objects) With(more *Objects) *Objects {
 	relabelled := map[string]bool{}
-	owners := Owners(o.Pods)
+	applied := map[Ref]Labels{}
 	for _, template := range more.Pods {
-		for i, pod := range o.Pods {
-			if template.IsTemplate && !pod.IsTemplate && owners[i] == template.Ref() && !pod.Labels.Has(template.Labels) {
-				relabelled[pod.ID()] = true
-			}
+		if template.IsTemplate {
+			applied[template.Ref()] = template.Labels
+		}
+	}
+	// The new workloads are among the owners, in case only their pods were given before.
+	for i, owner := range Owners(slices.Concat(o.Pods, more.Pods))[:len(o.Pods)] {
+		if pod := o.Pods[i]; !pod.IsTemplate && !pod.Labels.Has(applied[owner]) {
+			relabelled[pod.ID()] = true
 		}
 	}
 	return &Objects{

@@ -18,7 +18,9 @@ type Pod struct {
 	HostNetwork          bool
 	Addresses, HostAddrs []netip.Addr
 	Ports                []Port
-	Images               []string
+	// InitPorts is how many of the last Ports are those of init containers.
+	InitPorts int
+	Images    []string
 	// Finished marks a pod that has ended, and Unready one that is known not to be ready.
 	Finished, Unready bool
 	// Idle marks a workload that is scaled to nothing.
@@ -58,10 +60,13 @@ func templateOf(object Object, doc Value) Value {
 func readSpec(object Object, doc, spec Value) Pod {
 	pod := Pod{Object: object, Node: spec.Get("nodeName").Text(), HostNetwork: spec.Get("hostNetwork").True()}
 	pod.Account = cmp.Or(spec.Get("serviceAccountName").Text(), spec.Get("serviceAccount").Text(), "default")
-	for _, container := range append(spec.Get("containers").Items(), spec.Get("initContainers").Items()...) {
+	containers := spec.Get("containers").Items()
+	for i, container := range slices.Concat(containers, spec.Get("initContainers").Items()) {
 		pod.Images = append(pod.Images, container.Get("image").Text())
 		for _, port := range container.Get("ports").Items() {
-			pod.Ports = append(pod.Ports, readPort(port, "containerPort"))
+			if pod.Ports = append(pod.Ports, readPort(port, "containerPort")); i >= len(containers) {
+				pod.InitPorts++
+			}
 		}
 	}
 	for _, owner := range doc.Get("metadata", "ownerReferences").Items() {

@@ -63,7 +63,7 @@ func (v Value) Int() (int, bool) {
 // True reports whether the value is true, in any of the spellings that Kubernetes reads.
 func (v Value) True() bool {
 	switch v.Text() {
-	case "true", "True", "TRUE", "yes", "Yes", "on", "On":
+	case "true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON":
 		return true
 	}
 	return false
@@ -110,11 +110,28 @@ func (v Value) entries(yield func(key, value *yaml.Node) bool) {
 	}
 }
 
-// Fields yields a map's entries.
+// repeated is the second value of a key that is written twice in one map.
+func (v Value) repeated(key string) Value {
+	seen := false
+	for i := 0; v.IsMap() && i+1 < len(v.node.Content); i += 2 {
+		if k := v.node.Content[i]; k.Value == key && seen {
+			return v.child(v.node.Content[i+1], k.Line)
+		} else if k.Value == key {
+			seen = true
+		}
+	}
+	return Value{}
+}
+
+// Fields yields a map's entries, without those that a later one overrides.
 func (v Value) Fields() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
+		overrides := map[string]int{}
+		for key := range v.entries {
+			overrides[key.Value]++
+		}
 		for key, value := range v.entries {
-			if !yield(key.Value, v.child(value, key.Line)) {
+			if overrides[key.Value]--; overrides[key.Value] == 0 && !yield(key.Value, v.child(value, key.Line)) {
 				return
 			}
 		}
@@ -148,8 +165,8 @@ type Labels map[string]string
 // Labels reads a map of scalars. It is never nil.
 func (v Value) Labels() Labels {
 	labels := Labels{}
-	for key, value := range v.Fields() {
-		labels[key] = value.Text()
+	for key, value := range v.entries {
+		labels[key.Value] = v.child(value, key.Line).Text()
 	}
 	return labels
 }

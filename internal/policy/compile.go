@@ -26,6 +26,8 @@ type compiler struct {
 	doubt string
 	// onHosts marks a policy that can act on traffic which a node forwards.
 	onHosts bool
+	// unchecked marks a Calico policy that skipped the API's validation, or is past it.
+	unchecked bool
 }
 
 func (c *Cluster) addPolicies(objects []kube.Object) error {
@@ -136,6 +138,20 @@ func (k *compiler) invalid(v kube.Value, why string) {
 	}
 }
 
+// refused is for what only Calico's public API checks. Felix enforces such a policy once it is stored.
+func (k *compiler) refused(v kube.Value, why string) {
+	if !k.unchecked {
+		k.invalid(v, why)
+	}
+}
+
+// refusedBySchema is for what the storage form's schema also checks in recent releases.
+func (k *compiler) refusedBySchema(v kube.Value, why string) {
+	if !wasStored(k.policy.Object) && (!k.unchecked || !k.cluster.Version.before(withCNP)) {
+		k.invalid(v, why)
+	}
+}
+
 // fields requires a map, and notes a key that is not among the known ones, since it could mean anything.
 func (k *compiler) fields(v kube.Value, known ...string) {
 	if v.IsSet() && !v.IsMap() {
@@ -169,6 +185,10 @@ func (k *compiler) withOwnDoubt(read func() []*Rule) []*Rule {
 	return rules
 }
 
+func beyondLimits(err error) bool {
+	return errors.Is(err, selector.ErrTooDeep) || errors.Is(err, selector.ErrTooLong)
+}
+
 // selector reads a Calico selector. An absent or empty one is nil.
 func (k *compiler) selector(v kube.Value) *selector.Selector {
 	if v.IsSet() && !v.IsText() {
@@ -178,7 +198,7 @@ func (k *compiler) selector(v kube.Value) *selector.Selector {
 		return nil
 	}
 	s, err := selector.Parse(v.Text())
-	if errors.Is(err, selector.ErrTooDeep) {
+	if beyondLimits(err) {
 		k.fatal = fmt.Errorf("%s: the selector cannot be evaluated: %w", v.At().Cite().Place(), err)
 	}
 	if err != nil {
@@ -193,8 +213,13 @@ func (k *compiler) nets(values ...kube.Value) *Nets {
 	for _, v := range values {
 		prefix, err := netip.ParsePrefix(v.Text())
 		if err != nil {
-			k.invalid(v, fmt.Sprintf("%q is not a network with a prefix length, such as 192.0.2.0/24", v.Text()))
-			continue
+			k.refused(v, fmt.Sprintf("%q is not a network with a prefix length, such as 192.0.2.0/24", v.Text()))
+			// Felix takes a bare address, and leaves out anything else.
+			ip, err := netip.ParseAddr(v.Text())
+			if err != nil {
+				continue
+			}
+			prefix = single(ip)
 		}
 		prefixes = append(prefixes, prefix.Masked())
 	}
@@ -225,9 +250,13 @@ func (k *compiler) portRange(at kube.Value, protocol traffic.Protocol, low, high
 func (k *compiler) directions(list kube.Value) (governs [2]bool, given bool) {
 	for _, item := range k.list(list) {
 		d := slices.Index([]string{"Ingress", "Egress"}, item.Text())
-		if d < 0 || governs[d] && k.policy.IsCalico() {
-			k.invalid(item, "the types must be Ingress or Egress, each at most once")
+		const why = "the types must be Ingress or Egress, each at most once"
+		if d < 0 {
+			k.invalid(item, why)
 			continue
+		}
+		if governs[d] && k.policy.IsCalico() {
+			k.refusedBySchema(item, why)
 		}
 		governs[d], given = true, true
 	}

@@ -22,10 +22,10 @@ func (k *compiler) calico() {
 		known = append(known, "namespaceSelector", "doNotTrack", "preDNAT", "applyOnForward")
 	}
 	k.fields(spec, known...)
-	if converted := []string{"knp", "kanp", "kbanp", "kcnp"}; slices.ContainsFunc(converted, func(prefix string) bool { return strings.HasPrefix(p.Name, prefix+".") }) {
+	if k.unchecked = p.Group == kube.CalicoStorage || wasStored(p.Object); p.isConverted() {
 		k.converted()
-	} else if !calicoName.MatchString(p.Name) && p.Group == kube.Calico {
-		k.invalid(kube.Value{}, "its name must be one or two DNS labels joined by a dot")
+	} else if !calicoName.MatchString(p.Name) {
+		k.refused(kube.Value{}, "its name must be one or two DNS labels joined by a dot")
 	}
 	k.calicoTier(spec)
 	if order := spec.Get("order"); order.IsSet() {
@@ -49,6 +49,11 @@ func (k *compiler) calico() {
 	k.hostOptions(spec)
 }
 
+func (p *Policy) isConverted() bool {
+	prefix, _, _ := strings.Cut(p.Name, ".")
+	return p.IsCalico() && strings.Count(p.Name, ".") >= 2 && slices.Contains([]string{"knp", "kanp", "kbanp", "kcnp"}, prefix)
+}
+
 // converted leaves out calicoctl's view of a Kubernetes policy if the original is there too.
 func (k *compiler) converted() {
 	p := k.policy
@@ -63,10 +68,18 @@ func (k *compiler) calicoTier(spec kube.Value) {
 	p, version, tier := k.policy, k.cluster.Version, spec.Get("tier")
 	k.tier = cmp.Or(tier.Text(), DefaultTier)
 	switch {
-	case k.tier == DefaultTier:
+	case p.isConverted():
 	case version.before(withTiers):
-		k.invalid(tier, "Calico "+version.String()+" has no tiers")
-	case version.before(withCNP) && !strings.Contains(p.Name, k.tier+"."):
+		if k.tier != DefaultTier {
+			k.invalid(tier, "Calico "+version.String()+" has no tiers")
+		}
+	case version.before(withCNP) && k.unchecked:
+		// Felix goes by the name alone.
+		prefix, _, dotted := strings.Cut(p.Name, ".")
+		if k.tier = DefaultTier; dotted {
+			k.tier = prefix
+		}
+	case version.before(withCNP) && k.tier != DefaultTier && !strings.HasPrefix(p.Name, k.tier+"."):
 		k.invalid(tier, "before Calico 3.32 its name must start with "+k.tier+" and a dot")
 	}
 }
@@ -75,9 +88,18 @@ func (k *compiler) calicoTier(spec kube.Value) {
 func (k *compiler) subjectSelector(v kube.Value) *selector.Selector {
 	s := k.selector(v)
 	if s.Uses(selector.Global) {
-		k.invalid(v, "global() may stand only in a rule's namespaceSelector")
+		k.refused(v, "global() may stand only in a rule's namespaceSelector")
 	}
 	return s
+}
+
+// subjectScope reads a policy's namespaceSelector or serviceAccountSelector. In a stored policy,
+// Felix leaves out one that does not parse, and so applies the policy more widely.
+func (k *compiler) subjectScope(v kube.Value) *selector.Selector {
+	if _, err := selector.Parse(v.Text()); k.unchecked && err != nil && !beyondLimits(err) {
+		return nil
+	}
+	return k.subjectSelector(v)
 }
 
 func (k *compiler) calicoSubject(spec kube.Value) {
@@ -87,10 +109,10 @@ func (k *compiler) calicoSubject(spec kube.Value) {
 	subject := k.subjectSelector(own)
 	if p.Namespace != "" {
 		subject = selector.AllOf(selector.OneOf(NamespaceLabel, p.Namespace), subject)
-	} else if scope := k.subjectSelector(namespaces); scope != nil {
+	} else if scope := k.subjectScope(namespaces); scope != nil {
 		subject = selector.AllOf(subject, scope.Prefixed(NamespacePrefix)).Replacing(selector.All, inAnyNamespace())
 	}
-	if scope := k.subjectSelector(accounts); scope != nil {
+	if scope := k.subjectScope(accounts); scope != nil {
 		subject = selector.AllOf(subject, scope.Prefixed(AccountPrefix)).Replacing(selector.All, selector.HasKey(AccountLabel))
 	}
 	p.Subject = cmp.Or(subject, selector.Everything())
@@ -113,15 +135,24 @@ func (k *compiler) hostOptions(spec kube.Value) {
 func (k *compiler) calicoRule(v kube.Value, d Direction, index int) *Rule {
 	k.fields(v, "action", "ipVersion", "protocol", "notProtocol", "icmp", "notICMP", "source", "destination", "http", "metadata")
 	r := &Rule{Policy: k.policy, Index: index, At: source.FirstSet(v.At(), k.policy.At), Action: Action(v.Get("action").Text())}
-	if !slices.Contains([]Action{Allow, Deny, Pass, Log}, r.Action) {
-		k.invalid(cmp.Or(v.Get("action"), v), "the action must be Allow, Deny, Log or Pass")
+	const why = "the action must be Allow, Deny, Log or Pass"
+	if actions := []Action{Allow, Deny, Log}; r.Action != Pass && !slices.Contains(actions, r.Action) {
+		// Felix reads these three in any case.
+		if i := slices.IndexFunc(actions, func(a Action) bool { return strings.EqualFold(string(a), string(r.Action)) }); i >= 0 {
+			r.Action = actions[i]
+			k.refusedBySchema(v.Get("action"), why)
+		} else {
+			k.invalid(cmp.Or(v.Get("action"), v), why)
+		}
 	}
 	r.Source, r.Destination = k.calicoSide(v.Get("source"), d == Egress), k.calicoSide(v.Get("destination"), d == Ingress)
 	protocol := k.calicoTraffic(v, r)
 	k.calicoFamily(v, r, protocol)
 	if http := v.Get("http"); http.IsSet() {
-		if r.Doubt = "the field http is enforced only by an application-layer sidecar, which is not modelled"; d == Egress || r.Action != Allow {
-			k.invalid(http, "http may stand only in an ingress rule that allows")
+		if r.Doubt = "the field http is enforced only by an application-layer sidecar, which is not modelled"; r.Action != Allow {
+			k.refusedBySchema(http, "http may stand only in a rule that allows")
+		} else if d == Egress {
+			k.refused(http, "http may stand only in an ingress rule")
 		}
 	}
 	if domains := v.Get("destination", "domains"); len(domains.Items()) > 0 {
@@ -133,18 +164,19 @@ func (k *compiler) calicoRule(v kube.Value, d Direction, index int) *Rule {
 // calicoSide reads a source or destination. own says that it is the end which the policy governs.
 func (k *compiler) calicoSide(v kube.Value, own bool) Side {
 	k.fields(v, "nets", "notNets", "selector", "notSelector", "namespaceSelector", "serviceAccounts", "services", "ports", "notPorts", "domains")
-	side := Side{At: v.At(), Nets: k.nets(k.list(v.Get("nets"))...), NotNets: k.nets(k.list(v.Get("notNets"))...), NotSelector: k.subjectSelector(v.Get("notSelector"))}
+	side := Side{At: v.At(), Nets: k.nets(k.list(v.Get("nets"))...), NotNets: k.nets(k.list(v.Get("notNets"))...), NotSelector: k.selector(v.Get("notSelector"))}
 	accounts := v.Get("serviceAccounts")
 	k.fields(accounts, "names", "selector")
-	positive := k.subjectSelector(accounts.Get("selector")).Prefixed(AccountPrefix)
+	positive := k.selector(accounts.Get("selector")).Prefixed(AccountPrefix)
 	if names := k.list(accounts.Get("names")); len(names) > 0 {
 		positive = selector.AllOf(positive, selector.OneOf(AccountLabel, accounts.Get("names").Texts()...))
 	}
 	positive = selector.AllOf(positive, k.subjectSelector(v.Get("selector")))
 	scope := k.selector(v.Get("namespaceSelector"))
+	if scope.Uses(selector.Global) && scope.Op != selector.Global {
+		k.refused(v.Get("namespaceSelector"), "global() may not be combined with anything")
+	}
 	switch {
-	case scope.Uses(selector.Global) && scope.Op != selector.Global:
-		k.invalid(v.Get("namespaceSelector"), "global() may not be combined with anything")
 	case scope != nil:
 		scope = scope.Prefixed(NamespacePrefix).Replacing(selector.All, inAnyNamespace()).Replacing(selector.Global, selector.Negate(inAnyNamespace()))
 	case k.policy.Namespace != "" && (positive != nil || side.NotSelector != nil):
@@ -157,11 +189,11 @@ func (k *compiler) calicoSide(v kube.Value, own bool) Side {
 		side.Service = service.Get("namespace").Text() + "/" + service.Get("name").Text()
 		switch {
 		case !service.Get("name").IsSet() || k.policy.Namespace == "" && !service.Get("namespace").IsSet():
-			k.invalid(service, "services needs a name and, in a global policy, a namespace")
+			k.refused(service, "services needs a name and, in a global policy, a namespace")
 		case own:
-			k.invalid(service, "services may stand only in an egress destination or an ingress source")
-		case side.Selector != nil || side.NotSelector != nil || side.Nets != nil || side.NotNets != nil:
-			k.invalid(service, "services may not stand beside selectors or nets")
+			k.refused(service, "services may stand only in an egress destination or an ingress source")
+		case side.Selector != nil || accounts.IsSet() || side.NotSelector != nil || side.Nets != nil || side.NotNets != nil:
+			k.refused(service, "services may not stand beside selectors or nets")
 		}
 	}
 	return side

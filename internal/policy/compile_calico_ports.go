@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,7 +11,16 @@ import (
 	"fairway/internal/policy/traffic"
 )
 
-var portName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
+var (
+	portNumbers = regexp.MustCompile(`^(\d+)(?::(\d+))?$`)
+	portWords   = regexp.MustCompile(`^[a-z0-9]+(-[a-z0-9]+)*$`)
+)
+
+// isPortName applies Kubernetes' rule for the name of a port, which Calico's API and Felix also check.
+func isPortName(text string) bool {
+	const maxLength = 15
+	return len(text) <= maxLength && portWords.MatchString(text) && strings.ContainsAny(text, "abcdefghijklmnopqrstuvwxyz")
+}
 
 // The ports from which Linux clients connect by default.
 const (
@@ -22,10 +30,18 @@ const (
 
 func (k *compiler) protocol(v kube.Value) traffic.Protocol {
 	protocol, valid := traffic.ParseProtocol(v.Text())
-	if v.IsSet() && !valid {
-		k.invalid(v, "the protocol must be TCP, UDP, ICMP, ICMPv6, SCTP or UDPLite, in just that case, or a number from 1 to 255")
+	if valid || !v.IsSet() {
+		return protocol
 	}
-	return protocol
+	const why = "the protocol must be TCP, UDP, ICMP, ICMPv6, SCTP or UDPLite, in just that case, or a number from 1 to 255"
+	for _, p := range []traffic.Protocol{traffic.TCP, traffic.UDP, traffic.SCTP, traffic.ICMP, traffic.ICMPv6, traffic.UDPLite} {
+		if strings.EqualFold(p.String(), v.Text()) {
+			k.refused(v, why)
+			return p
+		}
+	}
+	k.invalid(v, why)
+	return 0
 }
 
 // calicoTraffic sets the packets that a rule matches, and returns its protocol, or 0.
@@ -40,7 +56,7 @@ func (k *compiler) calicoTraffic(v kube.Value, r *Rule) traffic.Protocol {
 	if icmp := v.Get("icmp"); icmp.IsSet() {
 		r.Within = r.Within.And(k.icmp(icmp, protocol))
 	}
-	if icmp := v.Get("notICMP"); icmp.Get("type").IsSet() {
+	if icmp := v.Get("notICMP"); icmp.Get("type").IsSet() || icmp.Get("code").IsSet() {
 		r.Within = r.Within.Minus(k.icmp(icmp, protocol))
 	}
 	destination := v.Get("destination")
@@ -51,10 +67,10 @@ func (k *compiler) calicoTraffic(v kube.Value, r *Rule) traffic.Protocol {
 		r.Numbered, r.Named = numbered.And(r.Within), named
 	}
 	if r.Destination.Service != "" && len(destination.Get("ports").Items())+len(destination.Get("notPorts").Items()) > 0 {
-		k.invalid(destination.Get("services"), "services may not stand beside ports in a destination")
+		k.refusedBySchema(destination.Get("services"), "services may not stand beside ports in a destination")
 	}
 	if v.Get("http").IsSet() && protocol != 0 && protocol != traffic.TCP {
-		k.invalid(v.Get("http"), "http needs the protocol TCP")
+		k.refusedBySchema(v.Get("http"), "http needs the protocol TCP")
 	}
 	k.sourcePorts(v.Get("source"), protocol, r)
 	return protocol
@@ -64,16 +80,16 @@ func (k *compiler) calicoPorts(list kube.Value, protocol traffic.Protocol) (traf
 	var numbered []traffic.Set
 	var named []NamedPort
 	for _, item := range k.list(list) {
-		first, last, _ := strings.Cut(item.Text(), ":")
-		low, lowErr := strconv.Atoi(first)
-		high, highErr := strconv.Atoi(cmp.Or(last, first))
-		switch {
-		case lowErr == nil && highErr == nil:
+		switch m := portNumbers.FindStringSubmatch(item.Text()); {
+		case m != nil:
+			// A number that is too large for an int comes back as the largest.
+			low, _ := strconv.Atoi(m[1])
+			high, _ := strconv.Atoi(cmp.Or(m[2], m[1]))
 			numbered = append(numbered, k.portRange(item, protocol, low, high))
-		case portName.MatchString(item.Text()):
+		case isPortName(item.Text()):
 			named = append(named, NamedPort{item.Text(), protocol})
 		default:
-			k.invalid(item, `a port is a number, a range such as "80:90", or a name`)
+			k.invalid(item, `a port is a number, a range such as "80:90", or a name of up to 15 small letters, digits and dashes`)
 		}
 	}
 	namesAlone := len(numbered) == 0 && protocol == 0 && !k.cluster.Version.before(withCNP)
@@ -105,9 +121,14 @@ func (k *compiler) icmp(v kube.Value, protocol traffic.Protocol) traffic.Set {
 	k.fields(v, "type", "code")
 	kind, typed := v.Get("type").Int()
 	code, coded := v.Get("code").Int()
+	const why = "icmp needs the protocol ICMP or ICMPv6, a type up to 254, and no code without a type"
 	switch {
-	case !protocol.IsICMP() || coded && !typed || kind < 0 || kind > maxType || code < 0 || code > maxCode:
-		k.invalid(v, "icmp needs the protocol ICMP or ICMPv6, a type up to 254, and no code without a type")
+	case coded && !typed || kind < 0 || kind > maxType || code < 0 || code > maxCode || typed != v.Get("type").IsSet():
+		k.invalid(v, why)
+		return nil
+	case !protocol.IsICMP():
+		k.refused(v, why)
+		k.doubt = "what the packet filter makes of an ICMP test without the protocol ICMP is not modelled"
 		return nil
 	case coded:
 		return traffic.Ports(protocol, uint16(kind<<8|code), uint16(kind<<8|code))
@@ -118,32 +139,42 @@ func (k *compiler) icmp(v kube.Value, protocol traffic.Protocol) traffic.Set {
 }
 
 func (k *compiler) calicoFamily(v kube.Value, r *Rule, protocol traffic.Protocol) {
-	var named [2]bool
+	var stated [2]bool
 	version := v.Get("ipVersion")
-	if d := slices.Index([]string{"4", "6"}, version.Text()); d >= 0 {
-		named[d] = true
+	if family := slices.Index([]string{"4", "6"}, version.Text()); family >= 0 {
+		stated[family] = true
 	} else if version.IsSet() {
 		k.invalid(version, "ipVersion must be 4 or 6")
 	}
-	// Only the names imply a family, and not the numbers.
-	if protocol.IsICMP() && v.Get("protocol").Text() == protocol.String() {
-		named[IPv4], named[IPv6] = named[IPv4] || protocol == traffic.ICMP, named[IPv6] || protocol == traffic.ICMPv6
-	}
-	for _, nets := range []*Nets{r.Source.Nets, r.Source.NotNets, r.Destination.Nets, r.Destination.NotNets} {
-		for i := 0; nets != nil && i < len(nets.Prefixes); i++ {
-			named[FamilyOf(nets.Prefixes[i].Addr())] = true
+	for _, p := range []traffic.Protocol{protocol, k.protocol(v.Get("notProtocol"))} {
+		if p == traffic.ICMP && stated[IPv6] || p == traffic.ICMPv6 && stated[IPv4] {
+			k.refused(version, "ICMP goes with ipVersion 4, and ICMPv6 with 6")
 		}
 	}
-	// Felix takes a stored rule with both, and splits it by family.
-	if named[IPv4] && named[IPv6] && k.policy.Group == kube.Calico {
-		k.invalid(v, "one rule may not mix IPv4 and IPv6, in its nets, ipVersion or ICMP protocol")
+	// Only the names imply a family, and not the numbers.
+	if name := v.Get("protocol").Text(); version.IsSet() {
+		r.skip(stated[IPv6], stated[IPv4])
+	} else {
+		r.skip(strings.EqualFold(name, "ICMPv6"), strings.EqualFold(name, "ICMP"))
 	}
 	r.skipOtherFamily()
-	r.Skips[IPv4] = r.Skips[IPv4] || version.Text() == "6" || !version.IsSet() && v.Get("protocol").Text() == "ICMPv6"
-	r.Skips[IPv6] = r.Skips[IPv6] || version.Text() == "4" || !version.IsSet() && v.Get("protocol").Text() == "ICMP"
+	for _, nets := range []*Nets{r.Source.Nets, r.Source.NotNets, r.Destination.Nets, r.Destination.NotNets} {
+		for i := 0; nets != nil && i < len(nets.Prefixes); i++ {
+			stated[FamilyOf(nets.Prefixes[i].Addr())] = true
+		}
+	}
+	if stated[IPv4] && stated[IPv6] {
+		k.refused(v, "one rule may not mix IPv4 and IPv6, in its nets or ipVersion")
+	}
 	for _, nets := range []*Nets{r.Source.NotNets, r.Destination.NotNets} {
-		if nets != nil && slices.ContainsFunc(nets.Prefixes, func(p netip.Prefix) bool { return p.Bits() == 0 }) {
-			r.Skips = [2]bool{true, true}
+		for i := 0; nets != nil && i < len(nets.Prefixes); i++ {
+			if prefix := nets.Prefixes[i]; prefix.Bits() == 0 {
+				if r.Skips[FamilyOf(prefix.Addr())] = true; k.cluster.Version >= withNotNetsCheck {
+					k.refused(v, "notNets may not hold "+prefix.String()+", since the rule would match nothing")
+				}
+			}
 		}
 	}
 }
+
+func (r *Rule) skip(v4, v6 bool) { r.Skips = [2]bool{r.Skips[IPv4] || v4, r.Skips[IPv6] || v6} }

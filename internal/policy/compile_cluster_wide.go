@@ -108,7 +108,7 @@ func (k *compiler) unconvertible(base Rule, rest []*Rule, d Direction, peer kube
 		field = "nodes"
 	}
 	denyAll := &Rule{Policy: base.Policy, Index: base.Index, Name: base.Name, At: peer.At(), Action: Deny, Within: traffic.All(), Numbered: traffic.All()}
-	if k.cluster.Version != 0 {
+	if k.cluster.UsesCalico {
 		if base.Action == Allow {
 			return nil
 		}
@@ -116,10 +116,10 @@ func (k *compiler) unconvertible(base Rule, rest []*Rule, d Direction, peer kube
 	}
 	honoured := forEachSide(base, d, []Side{{At: peer.At(), Only: kinds}})[0]
 	honoured.Doubt = "the peer " + field + " is not modelled"
-	if !k.cluster.UsesCalico && k.policy.Kind != "ClusterNetworkPolicy" {
+	if k.policy.Kind != "ClusterNetworkPolicy" {
 		return append(rest, honoured)
 	}
-	why := "Calico cannot convert a rule with the peer " + field + ", and no Calico version was given"
+	why := "Calico cannot convert a rule with the peer " + field + ", and it is not known whether Calico enforces it"
 	for _, r := range rest {
 		r.Doubt = why
 	}

@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"fairway/internal/kube"
 	"fairway/internal/policy/selector"
@@ -84,7 +83,7 @@ func (k *compiler) kubernetesPort(v kube.Value, r *Rule) traffic.Set {
 		return k.portRange(v, protocol, low, high)
 	case numeric:
 		return k.portRange(v, protocol, low, low)
-	case !strings.ContainsAny(port.Text(), "abcdefghijklmnopqrstuvwxyz"):
+	case !isPortName(port.Text()):
 		k.invalid(port, "a port is a number or a name; for a range, use endPort")
 	}
 	r.Named = append(r.Named, NamedPort{port.Text(), protocol})

@@ -69,11 +69,8 @@ func (c *Cluster) owned(p *Peer, family Family, accept func(kube.Labels) bool) T
 // Packets are those that a rule matches when they go to this peer.
 func (c *Cluster) Packets(r *Rule, to *Peer, family Family) traffic.Set {
 	packets := r.Numbered
-	if len(r.Named) > 0 {
-		packets = traffic.Union(packets, namedPorts(r.Named, to).And(r.Within))
-	}
-	if len(r.NotNamed) > 0 {
-		packets = packets.Minus(namedPorts(r.NotNamed, to))
+	if len(r.Named)+len(r.NotNamed) > 0 && !c.selectedOnlyBySet(&r.Destination, to, family) {
+		packets = traffic.Union(packets, c.namedPorts(r.Named, to).And(r.Within)).Minus(c.namedPorts(r.NotNamed, to))
 	}
 	if service := c.serviceByID[r.Destination.Service]; service != nil && !service.Unlisted() {
 		ports, _ := service.PortsOf(to, family)
@@ -87,12 +84,21 @@ func (r *Rule) DependsOnDestination() bool {
 	return len(r.Named) > 0 || len(r.NotNamed) > 0 || r.Destination.Service != ""
 }
 
-func namedPorts(names []NamedPort, p *Peer) traffic.Set {
+// selectedOnlyBySet is for a pod that matches through a network set, which has no named ports.
+func (c *Cluster) selectedOnlyBySet(s *Side, p *Peer, family Family) bool {
+	return len(c.Sets) > 0 && s.Selector != nil && !s.Selects(p.Labels) && c.owned(p, family, s.Selects) != No
+}
+
+func (c *Cluster) namedPorts(names []NamedPort, p *Peer) traffic.Set {
 	if p.Kind != PodPeer {
 		return nil
 	}
+	declared := p.Pod.Ports
+	if c.Version.before(withInitPorts) {
+		declared = declared[:len(declared)-p.Pod.InitPorts]
+	}
 	var ports traffic.Set
-	for _, port := range p.Pod.Ports {
+	for _, port := range declared {
 		for _, named := range names {
 			if packet := PacketOf(port); port.Name == named.Name && (named.Protocol == 0 || named.Protocol == packet.Protocol) {
 				ports = traffic.Union(ports, traffic.One(packet))

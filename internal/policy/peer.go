@@ -93,12 +93,22 @@ func (c *Cluster) findRanges(objects *kube.Objects) {
 		addNode(node.Name, slices.Concat(node.Addresses, node.Tunnels))
 		c.tunnels[node.Name] = node.Tunnels
 	}
+	for _, o := range objects.Others {
+		if spec := o.Body.Get("spec"); o.IsCalico() && o.Kind == "HostEndpoint" {
+			for _, text := range spec.Get("expectedIPs").Texts() {
+				if ip, err := netip.ParseAddr(text); err == nil {
+					addNode(spec.Get("node").Text(), []netip.Addr{ip})
+				}
+			}
+		}
+	}
+	seen := map[netip.Prefix]bool{}
 	for _, pod := range objects.Pods {
 		addNode(pod.Node, pod.HostAddrs)
 		for _, ip := range pod.Addresses {
 			// Pod networks are rarely smaller than this, and a new pod lands in the same one.
-			if block, _ := ip.Prefix([]int{16, 48}[FamilyOf(ip)]); !pod.HostNetwork && !slices.Contains(near, block) {
-				near = append(near, block)
+			if block, _ := ip.Prefix([]int{16, 48}[FamilyOf(ip)]); !pod.HostNetwork && !seen[block] {
+				seen[block], near = true, append(near, block)
 			}
 		}
 	}
@@ -200,7 +210,7 @@ func (c *Cluster) Tunnels(node string) []netip.Addr { return c.tunnels[node] }
 func (c *Cluster) InNamespace(namespace string) []*Peer { return c.byNamespace[namespace] }
 
 type manifest interface {
-	kube.Pod | kube.Object | kube.Service | kube.Slice
+	kube.Pod | kube.Service | kube.Slice
 }
 
 // latest keeps the last of each object that was given twice, as applying them in order would.

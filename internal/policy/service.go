@@ -18,6 +18,8 @@ type Service struct {
 	// ports holds the backends' ports by pod, and atAddress those of backends that are no pod.
 	ports     map[*kube.Pod]traffic.Set
 	atAddress map[netip.Addr]traffic.Set
+	// lacks marks the families of which the Service's EndpointSlices have no address.
+	lacks [2]bool
 }
 
 // Backend is one pod or address behind a Service.
@@ -35,7 +37,10 @@ func PacketOf(port kube.Port) traffic.Packet {
 }
 
 func (c *Cluster) addServices(objects *kube.Objects) {
-	slicesOf := map[string][]kube.Slice{}
+	if len(objects.Services) == 0 {
+		return
+	}
+	slicesOf, pods := map[string][]kube.Slice{}, indexPods(c.Peers)
 	for _, s := range latest(objects.Slices, func(s kube.Slice) string { return s.Kind + " " + s.ID() }) {
 		slicesOf[s.Namespace+"/"+s.Service] = append(slicesOf[s.Namespace+"/"+s.Service], s)
 	}
@@ -46,9 +51,9 @@ func (c *Cluster) addServices(objects *kube.Objects) {
 			listed = slices.DeleteFunc(listed, func(s kube.Slice) bool { return s.Legacy })
 		}
 		if s.Listed = len(listed) > 0; s.Listed {
-			s.Backends = c.listedBackends(listed)
+			s.Backends, s.lacks = c.listedBackends(listed, pods), familiesLacking(listed)
 		} else if s.ExternalName == "" {
-			s.Backends = c.selectedBackends(object)
+			s.Backends = selectedBackends(object, pods)
 		}
 		for _, b := range s.Backends {
 			var ports traffic.Set
@@ -68,14 +73,60 @@ func (c *Cluster) addServices(objects *kube.Objects) {
 	}
 }
 
-func (c *Cluster) listedBackends(listed []kube.Slice) []Backend {
+// podIndex finds a namespace's pods by name and by label.
+type podIndex struct {
+	named    map[string]*Peer
+	labelled map[podLabel][]*Peer
+}
+
+type podLabel struct{ namespace, key, value string }
+
+func indexPods(peers []*Peer) podIndex {
+	x := podIndex{map[string]*Peer{}, map[podLabel][]*Peer{}}
+	for _, p := range peers {
+		if x.named[p.Name] == nil || !p.Pod.IsTemplate {
+			x.named[p.Name] = p
+		}
+		for key, value := range p.Pod.Labels {
+			label := podLabel{p.Pod.Namespace, key, value}
+			x.labelled[label] = append(x.labelled[label], p)
+		}
+	}
+	return x
+}
+
+// candidates are the pods that have the rarest of the labels.
+func (x podIndex) candidates(namespace string, labels kube.Labels) []*Peer {
+	var fewest []*Peer
+	for key, value := range labels {
+		if pods := x.labelled[podLabel{namespace, key, value}]; len(pods) == 0 {
+			return nil
+		} else if fewest == nil || len(pods) < len(fewest) {
+			fewest = pods
+		}
+	}
+	return fewest
+}
+
+// familiesLacking goes by EndpointSlices only, since an Endpoints object shows just one family.
+func familiesLacking(listed []kube.Slice) [2]bool {
+	lacks := [2]bool{!listed[0].Legacy, !listed[0].Legacy}
+	for _, slice := range listed {
+		for _, endpoint := range slice.Endpoints {
+			lacks[FamilyOf(endpoint.Address)] = false
+		}
+	}
+	return lacks
+}
+
+func (c *Cluster) listedBackends(listed []kube.Slice, pods podIndex) []Backend {
 	var backends []Backend
 	seen := map[*Peer]int{}
 	for _, slice := range listed {
 		for _, endpoint := range slice.Endpoints {
 			peer := c.PeerAt(endpoint.Address)
 			if peer.Kind != PodPeer && endpoint.Pod != "" {
-				peer = c.podBehind(slice.Namespace, endpoint, peer)
+				peer = pods.behind(slice.Namespace, endpoint, peer)
 			}
 			// A dual-stack pod is in one slice for each family.
 			if i, again := seen[peer]; again {
@@ -88,21 +139,19 @@ func (c *Cluster) listedBackends(listed []kube.Slice) []Backend {
 	return backends
 }
 
-// podBehind finds the pod that an endpoint names. If it was not given, what governs it is unknown.
-func (c *Cluster) podBehind(namespace string, endpoint kube.SliceEndpoint, address *Peer) *Peer {
-	for _, peer := range c.byNamespace[namespace] {
-		if peer.Pod.Name == endpoint.Pod {
-			return peer
-		}
+// behind finds the pod that an endpoint names. If it was not given, what governs it is unknown.
+func (x podIndex) behind(namespace string, endpoint kube.SliceEndpoint, address *Peer) *Peer {
+	if peer := x.named[namespace+"/"+endpoint.Pod]; peer != nil {
+		return peer
 	}
 	address.Unseen = namespace + "/" + endpoint.Pod
 	return address
 }
 
-func (c *Cluster) selectedBackends(s kube.Service) []Backend {
+func selectedBackends(s kube.Service, pods podIndex) []Backend {
 	var backends []Backend
-	for _, peer := range c.byNamespace[s.Namespace] {
-		if len(s.Selector) == 0 || !peer.Pod.Labels.Has(s.Selector) {
+	for _, peer := range pods.candidates(s.Namespace, s.Selector) {
+		if !peer.Pod.Labels.Has(s.Selector) {
 			continue
 		}
 		b := Backend{Peer: peer, Ready: (!peer.Pod.Unready || s.PublishUnready) && !peer.Pod.Idle}
@@ -125,7 +174,7 @@ func (c *Cluster) Service(id string) *Service { return c.serviceByID[id] }
 
 // PortsOf returns the ports on which a peer backs the Service, and whether it does at all.
 func (s *Service) PortsOf(p *Peer, family Family) (traffic.Set, bool) {
-	if ports, backs := s.ports[p.Pod]; backs {
+	if ports, backs := s.ports[p.Pod]; backs && !s.lacks[family] {
 		return ports, true
 	}
 	ports, backs := s.atAddress[p.Address[family]]

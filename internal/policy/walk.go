@@ -90,16 +90,22 @@ func (f Flow) FromOwnNode() bool {
 	return f.From.Kind == NodePeer && f.From.Node != "" && f.From.Node == f.To.Node
 }
 
+// IsPolicedHost reports whether a peer may be a host endpoint. Its traffic with pods is put in doubt by their walks.
+func (c *Cluster) IsPolicedHost(p *Peer) bool { return c.hostsPoliced && p.Kind == NodePeer }
+
 // Walk takes a packet through one end's policies. It follows both branches of every doubt, and
 // gives a verdict only if they agree.
 func (c *Cluster) Walk(f Flow, d Direction) Walk {
 	w := Walk{Direction: d, Verdict: Allowed}
-	switch self, _ := f.Ends(d); {
+	switch self, other := f.Ends(d); {
 	case self.Unseen != "":
 		w.Verdict, w.Exempt = Unknown, self.Name+" is pod "+self.Unseen+", which is not in the input"
 		return w
 	case self.Kind == OutsidePeer:
 		w.Exempt = self.Name + " is outside the cluster"
+		return w
+	case c.IsPolicedHost(self) && other.Kind != PodPeer:
+		w.Verdict, w.Exempt = Unknown, self.Name+" is on the host's network, and the policy of host endpoints is not modelled"
 		return w
 	case self.Kind == NodePeer:
 		w.Exempt = self.Name + " is on the host's network, which pod policies do not govern"

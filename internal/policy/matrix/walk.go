@@ -124,6 +124,11 @@ func (w *walker) walkOf(i int) *walk {
 			return next
 		})
 	}
+	if w.cluster.IsPolicedHost(self) {
+		at = at.then([]byte("host"), func([]cell) []cell {
+			return []cell{{state{mayAllow: everything}, w.pods}, {state{mayAllow: everything, mayDeny: everything}, w.everyone.minus(w.pods)}}
+		})
+	}
 	if at.done == nil {
 		at.done = w.finish(at.cells)
 	}

@@ -8,14 +8,22 @@ import (
 const (
 	// MaxDepth is how deeply brackets may nest.
 	MaxDepth = 64
-	maxKey   = 512
+	// MaxLength is the most bytes that a selector may have.
+	MaxLength = 64 << 10
+	maxKey    = 512
 )
 
 // ErrTooDeep is a selector that Calico might take, and that fairway will not evaluate.
 var ErrTooDeep = fmt.Errorf("it is nested more than %d deep", MaxDepth)
 
+// ErrTooLong is another such selector.
+var ErrTooLong = fmt.Errorf("it is longer than %d KiB", MaxLength>>10)
+
 // Parse reads a selector. An empty or blank one is all().
 func Parse(text string) (*Selector, error) {
+	if len(text) > MaxLength {
+		return nil, ErrTooLong
+	}
 	p := &parser{rest: text}
 	if p.skipSpace(); p.rest == "" {
 		return Everything(), nil

@@ -1,0 +1,107 @@
+package kube
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"fairway/internal/source"
+)
+
+// isJSON reports whether text is nothing but JSON values. The YAML parser would take only one,
+// refuses some tabs and escapes, and is several times slower.
+func isJSON(text string) bool {
+	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
+		return false
+	}
+	decoder := json.NewDecoder(strings.NewReader(text))
+	for decoder.More() {
+		if decoder.Decode(new(skippedJSON)) != nil {
+			return false
+		}
+	}
+	return strings.Trim(text[decoder.InputOffset():], " \t\r\n") == ""
+}
+
+type skippedJSON struct{}
+
+func (*skippedJSON) UnmarshalJSON([]byte) error { return nil }
+
+// jsonReader builds the tree of text that is known to be valid.
+type jsonReader struct {
+	text     string
+	at, line int
+	tooDeep  bool
+}
+
+func decodeJSON(f *source.File, text string, offset int, yield func(Value) error) error {
+	r := &jsonReader{text: text, line: 1}
+	for r.skip(); r.at < len(text); r.skip() {
+		root := r.value(0)
+		if r.tooDeep {
+			return &SyntaxError{source.Cite{File: f.Name, Line: root.Line + offset}, fmt.Sprintf("it is nested more than %d deep", MaxDepth)}
+		}
+		if err := yield(Value{file: f, offset: offset}.child(root, root.Line)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// skip moves to the next value or closing bracket.
+func (r *jsonReader) skip() {
+	for ; r.at < len(r.text); r.at++ {
+		switch r.text[r.at] {
+		case '\n':
+			r.line++
+		case ' ', '\t', '\r', ',', ':':
+		default:
+			return
+		}
+	}
+}
+
+func (r *jsonReader) value(depth int) *yaml.Node {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Line: r.line}
+	r.tooDeep = r.tooDeep || depth > MaxDepth
+	switch first := r.text[r.at]; first {
+	case '{', '[':
+		if node.Kind = yaml.MappingNode; first == '[' {
+			node.Kind = yaml.SequenceNode
+		}
+		r.at++
+		for r.skip(); r.text[r.at] != '}' && r.text[r.at] != ']'; r.skip() {
+			node.Content = append(node.Content, r.value(depth+1))
+		}
+		r.at++
+	case '"':
+		node.Value = r.quoted()
+	default:
+		start := r.at
+		for r.at++; r.at < len(r.text) && strings.IndexByte(",]} \t\r\n[{\"", r.text[r.at]) < 0; {
+			r.at++
+		}
+		if node.Value = r.text[start:r.at]; node.Value == "null" {
+			node.Tag = "!!null"
+		}
+	}
+	return node
+}
+
+func (r *jsonReader) quoted() string {
+	start, escaped := r.at, false
+	for r.at++; r.text[r.at] != '"'; r.at++ {
+		if r.text[r.at] == '\\' {
+			r.at, escaped = r.at+1, true
+		}
+	}
+	r.at++
+	text := r.text[start+1 : r.at-1]
+	if escaped {
+		// It was checked with the rest of the text.
+		_ = json.Unmarshal([]byte(r.text[start:r.at]), &text)
+	}
+	return text
+}

@@ -1,0 +1,41 @@
+package kube
+
+import (
+	"iter"
+	"regexp"
+	"strings"
+)
+
+// pastedLine is a shell prompt or a code fence, which only a paste has.
+var pastedLine = regexp.MustCompile("^(```.*|[$%❯➜] .*|PS [^>]*> .*|(\\(\\S+\\) )?\\[?[\\w.-]+@[\\w.-]+[: ][^#$%]*[#$%]( .*)?)$")
+
+func isPasted(line string) bool {
+	if line[0] == ' ' || line[0] == '-' || line[0] == '{' || !strings.ContainsAny(line, "`$%@>❯➜") {
+		return false
+	}
+	return pastedLine.MatchString(strings.TrimRight(line, "\r\n"))
+}
+
+// outputs yields the stretches of text between prompts, each with the number of lines before it.
+// It leaves out the prose that helm install and helm get all print after their manifests.
+func outputs(text string) iter.Seq2[int, string] {
+	return func(yield func(int, string) bool) {
+		start, at, first, lines := 0, 0, 0, 0
+		var helm, prose bool
+		for line := range strings.Lines(text) {
+			heading := strings.TrimRight(line, "\r\n")
+			helm = helm || heading == "MANIFEST:"
+			notes := helm && heading == "NOTES:"
+			if lines++; notes || isPasted(line) {
+				if !prose && !yield(first, text[start:at]) {
+					return
+				}
+				start, first, prose = at+len(line), lines, notes
+			}
+			at += len(line)
+		}
+		if !prose {
+			yield(first, text[start:])
+		}
+	}
+}

@@ -1,0 +1,88 @@
+package policy
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fairway/internal/kube"
+)
+
+// The built-in tiers. Their names changed in 3.32.
+const (
+	adminTier          = "kube-admin"
+	baselineTier       = "kube-baseline"
+	oldAdminTier       = "adminnetworkpolicy"
+	oldBaselineTier    = "baselineadminnetworkpolicy"
+	adminTierOrder     = 1e3
+	defaultTierOrder   = 1e6
+	baselineTierOrder  = 1e7
+	kubernetesOrder    = 1000
+	assumedTier        = "(not modelled)"
+	undefinedTierDoubt = "its tier is not in the input, so where it runs is not known"
+)
+
+func tiersOf(objects []kube.Object) map[string]*Tier {
+	tiers, refusable := map[string]*Tier{}, map[string]bool{}
+	for _, o := range objects {
+		if spec := o.Body.Get("spec"); o.IsCalico() && o.Kind == "Tier" {
+			order, err := strconv.ParseFloat(spec.Get("order").Text(), 64)
+			if err != nil || math.IsNaN(order) {
+				order = math.Inf(1)
+			}
+			tiers[o.Name] = &Tier{Name: o.Name, Order: order, Passes: spec.Get("defaultAction").Text() == "Pass", At: o.At}
+			refusable[o.Name] = o.Group == kube.Calico && !wasStored(o)
+		}
+	}
+	for _, t := range []Tier{
+		{Name: assumedTier, Order: math.Inf(-1), Passes: true},
+		{Name: adminTier, Order: adminTierOrder, Passes: true}, {Name: oldAdminTier, Order: adminTierOrder, Passes: true},
+		{Name: DefaultTier, Order: defaultTierOrder},
+		{Name: baselineTier, Order: baselineTierOrder, Passes: true}, {Name: oldBaselineTier, Order: baselineTierOrder, Passes: true},
+	} {
+		if given := tiers[t.Name]; given == nil {
+			tiers[t.Name] = &t
+		} else if refusable[t.Name] {
+			// The API refuses a change to a built-in tier.
+			given.Order, given.Passes = t.Order, t.Passes
+		}
+	}
+	return tiers
+}
+
+func (c *Cluster) sortTiers(tiers map[string]*Tier) {
+	for _, t := range tiers {
+		slices.SortStableFunc(t.Policies, func(a, b *Policy) int {
+			if a.Order != b.Order {
+				return cmp.Compare(a.Order, b.Order)
+			}
+			return strings.Compare(a.TieKey(c.Version), b.TieKey(c.Version))
+		})
+		if len(t.Policies) > 0 {
+			c.Tiers = append(c.Tiers, t)
+		}
+	}
+	slices.SortFunc(c.Tiers, func(a, b *Tier) int {
+		return cmp.Or(cmp.Compare(truth(a.Undefined), truth(b.Undefined)), cmp.Compare(a.Order, b.Order), strings.Compare(a.Name, b.Name))
+	})
+}
+
+// TieKey orders policies that have the same order. It differs between releases.
+func (p *Policy) TieKey(v Version) string {
+	if !v.before(withCNP) {
+		kind := p.Kind
+		if !p.IsCalico() {
+			kind = "Kubernetes" + kind
+		}
+		return p.Name + "/" + p.Namespace + "/" + kind
+	}
+	name := p.Tier.Name + "." + strings.TrimPrefix(p.Name, p.Tier.Name+".")
+	if p.IsKubernetes() {
+		name = "knp.default." + p.Name
+	} else if p.isConverted() {
+		name = p.Name
+	}
+	return strings.TrimPrefix(p.Namespace+"/"+name, "/")
+}
