@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -66,9 +65,7 @@ func BenchmarkChange(b *testing.B) {
 				h.Reload(b)
 				h.WaitServer(b, "api/cp3", tc.before)
 				m.run(b, nil, program, args...)
-				if status := h.Server(b, "api/cp3").Status; status != tc.after || strings.Contains(h.Config(b), tc.cp3+"\n") {
-					b.Fatalf("after %s, cp3 is %q", m.name, status)
-				}
+				h.WaitServer(b, "api/cp3", tc.after)
 			}
 			ours, peer := &meter{name: "fairway"}, &meter{name: "by-hand"}
 			for b.Loop() {

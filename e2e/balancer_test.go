@@ -206,9 +206,9 @@ func (b *balancer) lacking(names ...string) string {
 	return regexp.MustCompile(`(?m)^    server (`+strings.Join(names, "|")+`) .*\n`).ReplaceAllString(b.original, "")
 }
 
-// disabling is the original text with this server disabled.
-func (b *balancer) disabling(name string) string {
-	return regexp.MustCompile(`(?m)^    server `+name+` .*`).ReplaceAllString(b.original, "$0 disabled")
+// cp2Disabled is the original text after "server disable".
+func (b *balancer) cp2Disabled() string {
+	return regexp.MustCompile(`(?m)^    server cp2 .*`).ReplaceAllString(b.original, "$0 disabled")
 }
 
 func (b *balancer) files() []string {

@@ -57,7 +57,7 @@ func TestKilledAtEveryStep(t *testing.T) {
 		b.pausedAt(atUndo, "rollback").kill()
 		b.requireWhole(b.lacking("cp2"))
 		b.apply("server", "disable", cp2).require(t, 0, "was interrupted", "was rolled back")
-		b.requireText(b.disabling("cp2"))
+		b.requireText(b.cp2Disabled())
 	})
 }
 
@@ -79,7 +79,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 			share := random.Float64()
 			time.Sleep(time.Duration(share * share * float64(whole)))
 			run.kill()
-			b.requireWhole(b.disabling("cp2"))
+			b.requireWhole(b.cp2Disabled())
 		}
 		b.run(b.applying("server", "disable", cp2)...).require(t, 0)
 		b.requireStatus("cp2", "MAINT")
@@ -122,7 +122,7 @@ func TestTwoRunsAtOnce(t *testing.T) {
 		first := b.pausedAt(step, "server", "disable", cp2)
 		b.refuses("another fairway is changing it", "server", "disable", cp3)
 		first.wait().require(t, 0, "is applied and proved")
-		b.requireText(b.disabling("cp2"))
+		b.requireText(b.cp2Disabled())
 		b.apply("rollback")
 	}
 	// Each alone is safe, and both together would leave no server.

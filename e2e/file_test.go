@@ -23,7 +23,7 @@ func TestSingleFileBindMount(t *testing.T) {
 	b.start().serve()
 
 	b.apply("server", "disable", cp2).require(t, 0, "in place, because it is bind-mounted alone")
-	b.requireText(b.disabling("cp2"))
+	b.requireText(b.cp2Disabled())
 	b.requireStatus("cp2", "MAINT")
 	b.apply("rollback")
 	b.requireText(b.original)

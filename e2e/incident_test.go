@@ -41,6 +41,8 @@ func incidents() []incident {
 }
 
 func TestWithCluster(t *testing.T) {
+	// The incidents that run alone mostly wait, and tests without a cluster can use that time.
+	t.Parallel()
 	c := startCluster(t)
 	t.Run("patch", func(t *testing.T) { playAll(t, c, incidents(), patchAndLoad) })
 	t.Run("fix", func(t *testing.T) {

@@ -138,9 +138,9 @@ func (run *invocation) wait() outcome {
 	return outcome{stdout: output, status: run.cmd.ProcessState.ExitCode()}
 }
 
-func (run *invocation) kill() outcome {
+func (run *invocation) kill() {
 	run.b.t.Helper()
 	_ = run.cmd.Process.Kill() // It may have ended.
 	<-run.done
-	return run.wait()
+	run.wait()
 }

@@ -52,7 +52,8 @@ func TestRefusesToRemoveANamedServer(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			b := newBalancer(t)
 			b.start(reference, plus("cp3", b.deadAddress()))
-			line := strings.Count(b.original[:strings.Index(b.original, name)], "\n") + 1
+			above, _, _ := strings.Cut(b.original, name)
+			line := strings.Count(above, "\n") + 1
 			b.refuses(fmt.Sprintf("%s is still named by %s:%d", cp3, b.path, line), "server", "remove", cp3, "--force")
 		})
 	}
@@ -127,5 +128,5 @@ func TestAsksOnATerminal(t *testing.T) {
 	}
 	answer("\n").require(t, 1, "you did not agree")
 	answer("y\n").require(t, 0, "is applied")
-	b.requireText(b.disabling("cp2"))
+	b.requireText(b.cp2Disabled())
 }

@@ -31,7 +31,7 @@ func TestDisableEnableAndAdd(t *testing.T) {
 		t := b.t
 		b.start(edits...).serve()
 		b.apply("server", "disable", cp2)
-		b.requireText(b.disabling("cp2"))
+		b.requireText(b.cp2Disabled())
 		b.requireStatus("cp1", "UP", "cp2", "MAINT")
 		b.run(b.applying("server", "disable", cp2)...).require(t, 0, "Nothing to change")
 
@@ -177,7 +177,7 @@ func TestDaemonWithoutMasterIsNotRestarted(t *testing.T) {
 	b.command = []string{b.command[0], "-db"}
 	b.start().serve()
 	b.run(b.applying("server", "disable", cp2)...).require(t, 0, "a restart is the only way", "-sf "+strconv.Itoa(b.haproxy.PID()), "No HAProxy has loaded it")
-	b.requireText(b.disabling("cp2"))
+	b.requireText(b.cp2Disabled())
 	b.requireStatus("cp2", "UP")
 	b.run(b.applying("rollback")...).require(t, 0, "is written")
 	b.requireText(b.original)

@@ -67,7 +67,11 @@ func reloadKeeping(ctx context.Context, in host.Instance, control *host.Socket, 
 	if control != nil {
 		defer reload.Repeat(ctx, *control, keep)()
 	}
-	return reload.Choose(ctx, in).Run(ctx)
+	now, err := reload.Choose(ctx, in).Run(ctx)
+	if err == nil {
+		awaitHandover(in.Workers, now)
+	}
+	return now, err
 }
 
 // controlOf returns nil if the instance has no admin socket that answers.

@@ -1,0 +1,48 @@
+//go:build linux
+
+package change
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"fairway/internal/host"
+)
+
+// A real worker cannot be made slow at the right moment, so other processes hold the listener.
+func TestHandoverWaitsWhileTheOldWorkerHoldsAListener(t *testing.T) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	shared, err := listener.File()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer shared.Close()
+	start := func(files ...*os.File) (host.Process, *os.Process) {
+		cmd := exec.Command("sleep", "60")
+		if cmd.ExtraFiles = files; cmd.Start() != nil {
+			t.Fatal("cannot start sleep")
+		}
+		t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+		return host.Process{PID: cmd.Process.Pid}, cmd.Process
+	}
+	master, _ := start()
+	worker, _ := start(shared)
+	old, process := start(shared)
+
+	var released atomic.Bool
+	time.AfterFunc(50*time.Millisecond, func() {
+		released.Store(true)
+		_ = process.Kill()
+	})
+	if awaitHandover([]host.Process{old}, host.Instance{Master: &master, Workers: []host.Process{worker}}); !released.Load() {
+		t.Error("it did not wait")
+	}
+}
