@@ -25,6 +25,7 @@ func whyCommand(streams Streams) *cobra.Command {
 	var labels []string
 	var fix bool
 	var opts propose.Options
+	var probe podProbeFlags
 	cmd := &cobra.Command{
 		Use:   "why FROM TO PORT",
 		Short: "Say whether network policy lets one pod reach another, and which rule decides",
@@ -32,13 +33,16 @@ func whyCommand(streams Streams) *cobra.Command {
 
 FROM and TO are namespace/name (a pod or a workload), svc/namespace/name or an address.
 PORT is 9200, 53/udp or icmp. The exit status is 0 if it is allowed, 1 if it is denied
-or mixed, and 3 if it is unknown.`,
+or mixed, and 3 if it is unknown. With --probe it is also 1 if the attempt fails, and 3
+if an allowed connection could not be tried.`,
 		Example: `  fairway why production/es-canary svc/production/elasticsearch 9200
   fairway why shop/canary svc/shop/db 5432 --labels app=web,track=canary -f manifests/
+  fairway why shop/web svc/shop/db 5432 --probe
   fairway why shop/web svc/shop/db 5432 --fix > allow.yaml`,
 		Args: cobra.ExactArgs(3), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags.addTo(cmd)
+	probe.addTo(cmd)
 	format := addChoice(cmd, "format", "the form of the answer", "text", "json")
 	cmd.Flags().StringSliceVarP(&labels, "labels", "l", nil, "give FROM these labels (key=value,...); it need not exist yet")
 	cmd.Flags().StringVar(&q.Account, "service-account", "", "run FROM as this service account; it need not exist yet")
@@ -46,7 +50,10 @@ or mixed, and 3 if it is unknown.`,
 	cmd.Flags().BoolVar(&opts.Outrank, "outrank", false, "with --fix, let the new policy run before an explicit Deny")
 	cmd.MarkFlagsMutuallyExclusive("fix", "format")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var err error
+		err := probe.validate(cmd)
+		if err != nil {
+			return err
+		}
 		if q.Packet, err = traffic.ParsePacket(args[2]); err != nil {
 			return err
 		}
@@ -63,6 +70,9 @@ or mixed, and 3 if it is unknown.`,
 		answer, err := why.Ask(c, q)
 		if err != nil {
 			return err
+		}
+		if probe.wanted {
+			return probe.print(cmd.Context(), c, answer, flags.live, format.value, streams)
 		}
 		if format.value == "json" {
 			err = network.NewWhy(answer).WriteJSON(streams.Out)

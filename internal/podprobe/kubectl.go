@@ -1,0 +1,58 @@
+package podprobe
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"strings"
+	"time"
+)
+
+// run is how one kubectl exec ended.
+type run struct {
+	status int
+	output string
+	// late says that kubectl was ended for taking too long.
+	late bool
+}
+
+// remoteExit begins the line with which kubectl passes on the command's exit status.
+const remoteExit = "command terminated with exit code"
+
+// reachedPod tells the words of the tool from kubectl's own, which also include "connection refused".
+func (r run) reachedPod() bool {
+	return !r.late && (r.status == 0 || strings.Contains(r.output, remoteExit))
+}
+
+// maxOutput bounds what is kept from a program that is the image's, and may be anything.
+const maxOutput = 64 << 10
+
+type boundedText struct{ text []byte }
+
+func (b *boundedText) Write(p []byte) (int, error) {
+	b.text = append(b.text, p[:min(len(p), maxOutput-len(b.text))]...)
+	return len(p), nil
+}
+
+func (s *session) exec(ctx context.Context, command []string) run {
+	args := []string{"exec", "--namespace=" + s.plan.Namespace, "--quiet"}
+	for _, flag := range [][2]string{{"kubeconfig", s.opts.Cluster.Kubeconfig}, {"context", s.opts.Cluster.Context}, {"container", s.opts.Container}} {
+		if flag[1] != "" {
+			args = append(args, "--"+flag[0]+"="+flag[1])
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.opts.Wait+s.opts.Grace)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "kubectl", append(append(args, "pod/"+s.plan.Pod, "--"), command...)...)
+	var output boundedText
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, 200*time.Millisecond
+	switch err := cmd.Run(); {
+	case errors.Is(err, exec.ErrNotFound):
+		return run{status: -1, output: "kubectl is not installed on this machine, or not on the PATH"}
+	case err != nil && ctx.Err() != nil:
+		return run{status: -1, late: true}
+	case cmd.ProcessState == nil:
+		return run{status: -1, output: err.Error()}
+	}
+	return run{status: cmd.ProcessState.ExitCode(), output: string(output.text)}
+}
