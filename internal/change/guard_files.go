@@ -1,15 +1,12 @@
 package change
 
 import (
-	"context"
 	"errors"
 	"os"
 	"slices"
 
 	"fairway/internal/change/journal"
 	"fairway/internal/change/safefile"
-	"fairway/internal/check"
-	"fairway/internal/checks"
 	"fairway/internal/host"
 )
 
@@ -62,36 +59,6 @@ func (p *Plan) guardFiles() error {
 			return refuse(err.Error())
 		}
 		p.edits[i].file = file
-	}
-	return nil
-}
-
-// unloaded is the finding that HAProxy does not run its files as they are, or nil.
-func (t *Target) unloaded() *check.Finding {
-	all := withSymptoms(t.Findings)
-	if i := slices.IndexFunc(all, func(f check.Finding) bool { return f.Check == "config-not-loaded" }); i >= 0 {
-		return &all[i]
-	}
-	return nil
-}
-
-// guardUnloaded looks at what someone else has written and not loaded. The reload loads that too, and
-// no rollback can take it back, since the configuration that works is then in no file.
-func (p *Plan) guardUnloaded(ctx context.Context) error {
-	unloaded := p.target.unloaded()
-	if unloaded == nil || !p.Live() || len(p.edits) == 0 || !p.route.Loads() {
-		return nil
-	}
-	p.warn(unloaded.Title + ". The reload also loads whatever else has changed in the files, and a rollback cannot take that back.")
-	tallies := p.target.answers(ctx)
-	if p.Undoes != nil || len(tallies) == 0 || slices.ContainsFunc(tallies, func(t tally) bool { return t.good < t.tried }) {
-		return nil
-	}
-	for _, f := range check.Run(p.after.FilesAlone(), checks.All(), p.opts.Silences).Findings {
-		if f.Severity == check.Error && len(f.Faults) > 0 && f.Backend != "" {
-			return refuse("HAProxy works now, but its files have changed since it loaded them, and a reload would load this too: " +
-				f.Title + " [" + f.Check + "]. Mend that first: fairway doctor shows how")
-		}
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package change
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"fairway/internal/model"
 	"fairway/internal/phrase"
@@ -13,13 +14,28 @@ func split(b *model.Backend, after map[string]*model.Server) (lost, left []*mode
 	for _, s := range b.Servers {
 		switch next := after[s.ID()]; {
 		case s.Line == nil:
-		case next == nil || next.Disabled.Value && !s.Disabled.Value:
+		case next == nil || disabled(next, after) && !s.Disabled.Value && (next.Disabled.Value || !s.Withdrawn):
 			lost = append(lost, s)
 		default:
 			left = append(left, s)
 		}
 	}
 	return lost, left
+}
+
+// disabled reports whether the files put a server in maintenance, itself or through those that it tracks.
+func disabled(s *model.Server, all map[string]*model.Server) bool {
+	for range len(all) {
+		if s == nil || s.Disabled.Value {
+			break
+		}
+		tracked := s.Track.Value
+		if !strings.Contains(tracked, "/") {
+			tracked = s.Backend.Name + "/" + tracked
+		}
+		s = all[tracked]
+	}
+	return s != nil && s.Disabled.Value
 }
 
 // working leaves out the servers that are known to fail. One that no check or probe vouches for

@@ -113,7 +113,7 @@ func (t *transaction) proveServers(now *model.Site) ([]string, error) {
 		case s.Row == nil && (s.Line.Undecided || s.Line.Words[1].Unknown || s.Backend.Row == nil):
 		case s.Row == nil:
 			return nil, errors.New("HAProxy does not run " + id)
-		case changed && s.Disabled.Value && s.Row.State != stat.Maint, changed && !s.Disabled.Value && s.Withdrawn && !s.Track.IsSet():
+		case changed && s.Disabled.Value && s.Row.State != stat.Maint, changed && !s.Disabled.Value && s.Withdrawn && !s.Track.IsSet() && t.Undoes == nil:
 			return nil, errors.New(id + " is " + s.Row.Status)
 		default:
 			count++

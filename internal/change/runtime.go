@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"fairway/internal/change/reload"
@@ -91,6 +92,19 @@ func (p *Plan) carriedOver(state runtime) []string {
 			s.Overridden = false
 		}
 		commands = append(commands, s.Commands()...)
+	}
+	if p.Undoes == nil {
+		return commands
+	}
+	// A server that comes back gets the state that it had before the change took it away.
+	for _, command := range p.Undoes.Restore {
+		for _, id := range strings.Fields(command) {
+			old, next := before[id], after[id]
+			returns := next != nil && (old == nil || old.Disabled.Value && !next.Disabled.Value)
+			if returns && command != reload.Set(id, "health", "down") && command != reload.Set(id, "state", "ready") {
+				commands = append(commands, command)
+			}
+		}
 	}
 	return commands
 }

@@ -76,7 +76,7 @@ func (t *Target) answers(ctx context.Context) []tally {
 	for i, f := range t.Site.Frontends {
 		if len(f.Probes) > 0 {
 			tallies[i] = countProbes(f)
-		} else if f.Default != nil && len(f.Default.Servers) > 0 && len(f.Binds) > 0 {
+		} else if f.Mode.Value == "tcp" || f.Default != nil && len(f.Default.Servers) > 0 {
 			group.Go(func() { tallies[i] = tryFrontend(ctx, t.Instance, f) })
 		}
 	}

@@ -216,5 +216,6 @@ func written(site *model.Site) map[string]*model.Server {
 // works reports whether nothing is known against a server.
 func works(site *model.Site, s *model.Server) bool {
 	_, unready := model.Unready(s.Readings)
-	return !s.Withdrawn && !s.Failing() && !unready && len(site.Hung(s)) == 0
+	weightless := s.Row == nil && s.Weight.Value == 0 && !s.Weight.Unknown || s.Row != nil && s.Row.Weight == 0
+	return !weightless && !s.Withdrawn && !s.Failing() && !unready && len(site.Hung(s)) == 0
 }

@@ -50,9 +50,13 @@ func (p *Plan) validate(ctx context.Context) error {
 		return nil
 	}
 	alerts := alertsIn(verdict.Output)
-	if !p.Live() && !p.route.Loads() && (p.Undoes != nil || !slices.ContainsFunc(alerts, p.aboutTheEdit)) {
+	if !p.Live() && !p.route.Loads() {
 		// A checkout often names certificates and users that only the real host has.
-		if original, err := in.ValidateEdited(ctx, nil); err == nil && !original.Valid || p.Undoes != nil {
+		original, err := in.ValidateEdited(ctx, nil)
+		caused := func(alert logs.Event) bool {
+			return p.aboutTheEdit(alert) && !slices.ContainsFunc(alertsIn(original.Output), func(o logs.Event) bool { return o.Detail == alert.Detail })
+		}
+		if err == nil && !original.Valid && !slices.ContainsFunc(alerts, caused) || p.Undoes != nil {
 			p.warn("Not validated: haproxy -c refuses it here, for a reason outside the edit: " + firstAlert(alerts, verdict))
 			return nil
 		}

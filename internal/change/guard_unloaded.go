@@ -1,0 +1,93 @@
+package change
+
+import (
+	"context"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/checks"
+	"fairway/internal/haproxy/logs"
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/model"
+)
+
+// unloaded is the finding that HAProxy does not run its files as they are, or nil.
+func (t *Target) unloaded() *check.Finding {
+	all := withSymptoms(t.Findings)
+	if i := slices.IndexFunc(all, func(f check.Finding) bool { return f.Check == "config-not-loaded" }); i >= 0 {
+		return &all[i]
+	}
+	return nil
+}
+
+// guardUnloaded looks at what someone else has written and not loaded. The reload loads that too, and
+// no rollback can take it back, since the configuration that works is then in no file. A file's time
+// does not always show such an edit, so it also asks whether the files could do what HAProxy does.
+func (p *Plan) guardUnloaded(ctx context.Context) error {
+	if !p.Live() || len(p.edits) == 0 || !p.route.Loads() {
+		return nil
+	}
+	unloaded := p.target.unloaded()
+	if unloaded != nil {
+		p.warn(unloaded.Title + ". The reload also loads whatever else has changed in the files, and a rollback cannot take that back.")
+	}
+	if p.Undoes != nil {
+		return nil
+	}
+	if harm := p.pendingHarm(ctx, unloaded != nil); harm != "" {
+		return refuse("HAProxy works now, but its files have changed since it loaded them, and a reload would load this too: " +
+			harm + ". Mend that first, or reload by hand if it is meant")
+	}
+	for _, f := range p.after.Frontends {
+		if f.Row != nil && f.Row.State == stat.Stopped {
+			return refuse("frontend " + f.Name + " has been paused through the socket, and a reload would open it again")
+		}
+	}
+	return nil
+}
+
+// pendingHarm says what in the files would break a frontend that works, or returns "".
+func (p *Plan) pendingHarm(ctx context.Context, knownChanged bool) string {
+	tallies := p.target.answers(ctx)
+	works := func(f *model.Frontend) bool {
+		return slices.ContainsFunc(tallies, func(t tally) bool { return t.frontend == f.Name && t.good == t.tried })
+	}
+	for _, f := range p.after.Frontends {
+		switch {
+		case !f.Seen() && f.Row != nil && f.Row.Sessions > 0:
+			return "frontend " + f.Name + " has open connections, and is no longer in the files"
+		case !works(f):
+		case len(f.Backends) == 0 && len(f.Routes) == 0 && f.Mode.Value == "tcp" && f.Section.Find("tcp-request") == nil:
+			return "frontend " + f.Name + " has no backend"
+		case f.Default != nil && p.movedToNowhere(ctx, backendNamed(p.target.Site, f.Default.Name)):
+			return "no server of backend " + f.Default.Name + " answers at the address that the files give"
+		}
+	}
+	allWork := len(tallies) > 0 && !slices.ContainsFunc(tallies, func(t tally) bool { return t.good < t.tried })
+	for _, f := range check.Run(p.after.FilesAlone(), checks.All(), p.opts.Silences).Findings {
+		b := backendNamed(p.after, f.Backend)
+		if f.Severity != check.Error || len(f.Faults) == 0 || b == nil {
+			continue
+		}
+		// A fault that fails every TLS client cannot be what runs behind a frontend that answers them.
+		behindWorking := slices.ContainsFunc(b.Frontends, func(front *model.Frontend) bool { return front.Default == b && len(front.Probes) > 0 && works(front) })
+		if knownChanged && allWork || behindWorking && slices.Contains(f.Faults, logs.PlainAnswer) {
+			return f.Title + " [" + f.Check + "]"
+		}
+	}
+	return ""
+}
+
+// movedToNowhere reports whether the files have a backend's servers elsewhere than HAProxy does, and none answers there.
+func (p *Plan) movedToNowhere(ctx context.Context, b *model.Backend) bool {
+	if b == nil || len(p.target.Site.Mismatches(b)) == 0 {
+		return false
+	}
+	var written []*model.Server
+	for _, s := range b.Servers {
+		if s.Line != nil && !s.Disabled.Value {
+			written = append(written, &model.Server{Server: s.Server})
+		}
+	}
+	return !slices.ContainsFunc(p.knockAll(ctx, written, 1, knockTimeout), func(found presence) bool { return found.answers || !found.tried })
+}
