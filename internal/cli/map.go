@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fairway/internal/policy"
 	"fairway/internal/policy/matrix"
 	"fairway/internal/report"
 	"fairway/internal/report/network"
@@ -18,13 +19,15 @@ func mapCommand(streams Streams) *cobra.Command {
 		Use:   "map",
 		Short: "List who reaches whom under network policy",
 		Long: `List who reaches whom on TCP, UDP and SCTP, by workload, grouping those that behave alike.
-With -n it keeps the connections that start or end in that namespace.`,
+With -n it keeps the connections that start or end in that namespace.
+
+--format html writes one offline page, with the rules behind every pair. Beyond 3,000 workloads it needs -n.`,
 		Example: `  fairway map -n production
   helm template . | fairway map -f - --format html > map.html`,
 		Args: cobra.NoArgs,
 	}
 	flags.addTo(cmd)
-	format := addChoice(cmd, "format", "the form of the map", "text", "json", "csv", "dot")
+	format := addChoice(cmd, "format", "the form of the map", "text", "json", "csv", "dot", "html")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "name every member of a large group")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		only := flags.namespace
@@ -37,21 +40,10 @@ With -n it keeps the connections that start or end in that namespace.`,
 		case only != "" && len(c.InNamespace(only)) == 0:
 			return fmt.Errorf("namespace %s has no pod or workload", only)
 		}
-		m := network.NewMap(c, matrix.Connect(c, flags.family(c)), only)
-		switch format.value {
-		case "json":
-			err = m.WriteJSON(streams.Out)
-		case "csv":
-			err = m.WriteCSV(streams.Out)
-		case "dot":
-			err = m.WriteDOT(streams.Out)
-		default:
-			err = m.WriteText(streams.Out, styleFor(streams.Out, verbose))
-		}
-		if format.value == "csv" || format.value == "dot" {
-			for _, note := range m.Notes {
-				fmt.Fprintln(streams.Err, report.Printable("Note: "+note))
-			}
+		if format.value == "html" {
+			err = writePage(streams, c, flags.family(c), only)
+		} else {
+			err = writeMap(streams, network.NewMap(c, matrix.Connect(c, flags.family(c)), only), format.value, verbose)
 		}
 		if err == nil && len(c.Objects.Hidden) > 0 {
 			return errUnknown
@@ -59,4 +51,29 @@ With -n it keeps the connections that start or end in that namespace.`,
 		return err
 	}
 	return cmd
+}
+
+func writePage(streams Streams, c *policy.Cluster, family policy.Family, namespace string) error {
+	page, err := network.NewPage(c, family, namespace)
+	if err != nil {
+		return err
+	}
+	return page.WriteHTML(streams.Out)
+}
+
+func writeMap(streams Streams, m *network.Map, format string, verbose bool) error {
+	write := m.WriteCSV
+	switch format {
+	case "text":
+		return m.WriteText(streams.Out, styleFor(streams.Out, verbose))
+	case "json":
+		return m.WriteJSON(streams.Out)
+	case "dot":
+		write = m.WriteDOT
+	}
+	// These formats have no place for the notes.
+	for _, note := range m.Notes {
+		fmt.Fprintln(streams.Err, report.Printable("Note: "+note))
+	}
+	return write(streams.Out)
 }

@@ -61,7 +61,7 @@ func calicoKinds(group, version string) []kind {
 		{group, version, "stagedglobalnetworkpolicies", "StagedGlobalNetworkPolicy", true},
 		{group, version, "stagedkubernetesnetworkpolicies", "StagedKubernetesNetworkPolicy", true},
 		{group, version, "clusterinformations", "ClusterInformation", true},
-		{group, version, "felixconfigurations", "FelixConfiguration", true},
+		{group, version, "felixconfigurations", "FelixConfiguration", false},
 	}
 }
 

@@ -173,6 +173,7 @@ func indented(objects []object) ([]byte, error) {
 	}{"v1", "List", objects})
 	// The API server escapes these, which would make a cited selector hard to read.
 	text := strings.NewReplacer(`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">").Replace(out.String())
+	text = joinBraces(text)
 	if strings.ContainsFunc(text, func(r rune) bool { return r > '~' }) {
 		text = notYAML.ReplaceAllStringFunc(text, func(found string) string {
 			r, _ := utf8.DecodeRuneInString(found)
@@ -180,4 +181,22 @@ func indented(objects []object) ([]byte, error) {
 		})
 	}
 	return []byte(text), err
+}
+
+// joinBraces puts a list item's first field beside its brace, so that the line which cites a rule shows something of it.
+func joinBraces(text string) string {
+	var out strings.Builder
+	out.Grow(len(text))
+	opened := false
+	for line := range strings.Lines(text) {
+		content := strings.TrimLeft(line, " ")
+		if opened {
+			line = content
+		}
+		if opened = content == "{\n"; opened {
+			line = strings.TrimSuffix(line, "\n")
+		}
+		out.WriteString(line)
+	}
+	return out.String()
 }
