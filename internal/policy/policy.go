@@ -174,6 +174,9 @@ type Side struct {
 	Only PeerKind
 }
 
+// IsAny reports whether the side matches every address.
+func (s *Side) IsAny() bool { return *s == Side{At: s.At} }
+
 // Peer returns the side that is about the other end.
 func (r *Rule) Peer(d Direction) *Side {
 	if d == Ingress {

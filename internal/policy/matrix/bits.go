@@ -10,10 +10,19 @@ import (
 // bits is a set of peers, by index. Those that are shared are never changed. nil is empty.
 type bits []uint64
 
-func newBits(n int) bits { return make(bits, (n+63)/64) }
+const wordSize = 64
 
-func (b bits) set(i int)      { b[i/64] |= 1 << (i % 64) }
-func (b bits) has(i int) bool { return b != nil && b[i/64]&(1<<(i%64)) != 0 }
+func newBits(n int) bits { return make(bits, (n+wordSize-1)/wordSize) }
+
+func (b bits) word(i int) uint64 {
+	if b == nil {
+		return 0
+	}
+	return b[i]
+}
+
+func (b bits) set(i int)      { b[i/wordSize] |= 1 << (i % wordSize) }
+func (b bits) has(i int) bool { return b.word(i/wordSize)&(1<<(i%wordSize)) != 0 }
 
 func (b bits) empty() bool {
 	return !slices.ContainsFunc(b, func(word uint64) bool { return word != 0 })
@@ -76,7 +85,7 @@ func (b bits) all() iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for i, word := range b {
 			for ; word != 0; word &= word - 1 {
-				if !yield(i*64 + mathbits.TrailingZeros64(word)) {
+				if !yield(i*wordSize + mathbits.TrailingZeros64(word)) {
 					return
 				}
 			}

@@ -26,7 +26,8 @@ func Compare(before, after *policy.Cluster, family policy.Family) Difference {
 	}
 	t := newTable()
 	was, is := newMatrix(before, old, family, t), newMatrix(after, next, family, t)
-	results := [...]*groups{newGroups(t, len(old)), newGroups(t, len(old)), newGroups(t, len(old)), newGroups(t, len(old))}
+	names := newNames(old, blocks)
+	results := [...]*groups{newGroups(t, names), newGroups(t, names), newGroups(t, names), newGroups(t, names)}
 	note := func(a, b outcome, from bits) {
 		if a == b || from == nil {
 			return
@@ -43,9 +44,8 @@ func Compare(before, after *policy.Cluster, family policy.Family) Difference {
 			g.endColumn(to)
 		}
 	}
-	names := newNames(old, blocks)
-	d.Broken, d.Opened = results[0].connections(names), results[1].connections(names)
-	d.MayBreak, d.MayOpen = results[2].connections(names), results[3].connections(names)
+	d.Broken, d.Opened = results[0].connections(), results[1].connections()
+	d.MayBreak, d.MayOpen = results[2].connections(), results[3].connections()
 	return d
 }
 

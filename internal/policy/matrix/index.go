@@ -134,7 +134,7 @@ func (x *index) within(nets *policy.Nets) match {
 	if known {
 		return m
 	}
-	key := fmt.Sprint(nets.Prefixes)
+	key := keyOf(nets)
 	if m, known = x.addresses[key]; !known {
 		m = x.each(true, func(p *policy.Peer) policy.Truth { return nets.Holds(p, x.family) })
 	}

@@ -3,22 +3,27 @@
 package matrix
 
 import (
+	"slices"
+
 	"fairway/internal/policy"
 	"fairway/internal/policy/traffic"
 )
 
-// Matrix is who reaches whom, among some peers.
+// Matrix is who reaches whom, among some peers. It is for one goroutine at a time.
 type Matrix struct {
-	table   *table
-	ingress *walker
-	// senders groups the peers that have the same egress walk.
+	table *table
+	// admitted is the ingress walk of each peer.
+	admitted [][]ending
+	// sent holds all egress walks, by the word of their destinations, and senders the peers that have each.
+	sent    [][]ending
 	senders []senders
 	// inside are the peers that are not outside addresses.
 	inside bits
+	// outgoing and reaching are reused from one column to the next.
+	outgoing, reaching sorter
 }
 
 type senders struct {
-	*walk
 	members []int
 	// peers repeats the members of a large group, which is quicker to add as a whole.
 	peers bits
@@ -31,75 +36,81 @@ func New(c *policy.Cluster, peers []*policy.Peer, family policy.Family) *Matrix 
 
 func newMatrix(c *policy.Cluster, peers []*policy.Peer, family policy.Family, t *table) *Matrix {
 	x := newIndex(c, peers, family)
-	m := &Matrix{table: t, ingress: newWalker(x, t, policy.Ingress), inside: newBits(len(peers))}
-	egress, place := newWalker(x, t, policy.Egress), map[*walk]int{}
+	m := &Matrix{
+		table: t, admitted: make([][]ending, len(peers)), sent: make([][]ending, len(x.everyone)), inside: newBits(len(peers)),
+		outgoing: newSorter(len(peers)), reaching: newSorter(len(peers)),
+	}
 	for i, p := range peers {
-		w := egress.walkOf(i)
-		if _, seen := place[w]; !seen {
-			place[w], m.senders = len(m.senders), append(m.senders, senders{walk: w})
-		}
-		if m.senders[place[w]].members = append(m.senders[place[w]].members, i); p.Pod != nil {
+		if p.Pod != nil {
 			m.inside.set(i)
 		}
 	}
-	for i := range m.senders {
-		if s := &m.senders[i]; len(s.members) > len(m.inside) {
+	for members, endings := range newWalker(x, t, policy.Ingress).walks() {
+		endings = slices.Clone(endings)
+		for _, i := range members {
+			m.admitted[i] = endings
+		}
+	}
+	for members, endings := range newWalker(x, t, policy.Egress).walks() {
+		for _, e := range endings {
+			e.group = int32(len(m.senders))
+			m.sent[e.word] = append(m.sent[e.word], e)
+		}
+		s := senders{members: members}
+		if len(members) > len(m.inside) {
 			s.peers = newBits(len(peers))
-			for _, member := range s.members {
+			for _, member := range members {
 				s.peers.set(member)
 			}
 		}
+		m.senders = append(m.senders, s)
 	}
 	return m
 }
 
-// column sorts the sources by what gets from them to one destination.
+// column sorts the sources by what gets from them to one destination. The result is valid until the next.
 func (m *Matrix) column(to int) []region {
-	admitted := m.ingress.walkOf(to).regions
-	if len(admitted) == 0 {
-		return nil
-	}
-	var column []region
-	for _, out := range m.sentTo(to) {
-		if !m.inside.has(to) {
-			out.peers = out.peers.and(m.inside)
-		}
-		for _, in := range admitted {
-			if both := (outcome{m.table.and(out.sure, in.sure), m.table.and(out.possible, in.possible)}); both.possible != nothing {
-				column = addRegion(column, both, out.peers.and(in.peers))
-			}
+	m.reaching.reset()
+	wanted := make(bits, len(m.inside))
+	for _, in := range m.admitted[to] {
+		if wanted[in.word] |= in.peers; !m.inside.has(to) {
+			wanted[in.word] &= m.inside[in.word]
 		}
 	}
-	return column
-}
-
-// sentTo sorts the sources by what their egress walk lets out to one destination.
-func (m *Matrix) sentTo(to int) []region {
-	var sent []region
-	last := 0
-	for i := range m.senders {
-		s := &m.senders[i]
-		for _, r := range s.regions {
-			if !r.peers.has(to) {
+	for _, out := range m.sentTo(to, wanted) {
+		for _, in := range m.admitted[to] {
+			peers := out.peers[in.word] & in.peers & wanted[in.word]
+			if peers == 0 {
 				continue
 			}
-			if last == len(sent) || sent[last].outcome != r.outcome {
-				for last = 0; last < len(sent) && sent[last].outcome != r.outcome; {
-					last++
-				}
+			if both := (outcome{m.table.and(out.sure, in.sure), m.table.and(out.possible, in.possible)}); both.possible != nothing {
+				m.reaching.with(both)[in.word] |= peers
 			}
-			if last == len(sent) {
-				sent = append(sent, region{r.outcome, make(bits, len(m.inside))})
-			}
-			if sent[last].peers.add(s.peers); s.peers == nil {
-				for _, member := range s.members {
-					sent[last].peers.set(member)
-				}
-			}
-			break
 		}
 	}
-	return sent
+	return m.reaching.regions
+}
+
+// sentTo sorts at least the wanted sources by what their egress walk lets out to one destination.
+func (m *Matrix) sentTo(to int, wanted bits) []region {
+	m.outgoing.reset()
+	bit := uint64(1) << (to % wordSize)
+	for _, e := range m.sent[to/wordSize] {
+		if e.peers&bit == 0 {
+			continue
+		}
+		s := &m.senders[e.group]
+		if s.peers != nil {
+			m.outgoing.with(e.outcome).add(s.peers)
+			continue
+		}
+		for _, member := range s.members {
+			if wanted.has(member) {
+				m.outgoing.with(e.outcome).set(member)
+			}
+		}
+	}
+	return m.outgoing.regions
 }
 
 // Reach is what gets from some sources to one destination.

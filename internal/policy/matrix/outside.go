@@ -1,7 +1,6 @@
 package matrix
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 
@@ -16,13 +15,24 @@ type Block struct {
 	Prefixes []netip.Prefix
 }
 
+func keyOf(nets *policy.Nets) string {
+	var key []byte
+	for _, prefix := range nets.Prefixes {
+		key = append(prefix.AppendTo(key), ',')
+	}
+	return string(key)
+}
+
 // cuts are the distinct lists of networks that the clusters' policies test.
 func cuts(clusters []*policy.Cluster) []*policy.Nets {
 	var all []*policy.Nets
 	seen := map[string]bool{}
 	add := func(nets *policy.Nets) {
-		if nets != nil && !seen[fmt.Sprint(nets.Prefixes)] {
-			seen[fmt.Sprint(nets.Prefixes)], all = true, append(all, nets)
+		if nets == nil {
+			return
+		}
+		if key := keyOf(nets); !seen[key] {
+			seen[key], all = true, append(all, nets)
 		}
 	}
 	for _, c := range clusters {

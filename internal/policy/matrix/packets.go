@@ -11,7 +11,7 @@ const (
 )
 
 type operation struct {
-	kind byte
+	kind rune
 	a, b packets
 }
 
@@ -20,6 +20,15 @@ type table struct {
 	sets    []traffic.Set
 	byKey   map[string]packets
 	results map[operation]packets
+	// recent spares most operations the look-up in results.
+	recent [1 << recentBits]result
+}
+
+const recentBits = 14
+
+type result struct {
+	operation
+	packets packets
 }
 
 func newTable() *table {
@@ -40,12 +49,18 @@ func (t *table) number(s traffic.Set) packets {
 }
 
 func (t *table) do(op operation, compute func(a, b traffic.Set) traffic.Set) packets {
-	result, known := t.results[op]
-	if !known {
-		result = t.number(compute(t.sets[op.a], t.sets[op.b]))
-		t.results[op] = result
+	const spread = 0x9E3779B1
+	slot := &t.recent[((uint32(op.a)*spread+uint32(op.b))*spread+uint32(op.kind))*spread>>(32-recentBits)]
+	if slot.operation == op {
+		return slot.packets
 	}
-	return result
+	n, known := t.results[op]
+	if !known {
+		n = t.number(compute(t.sets[op.a], t.sets[op.b]))
+		t.results[op] = n
+	}
+	*slot = result{op, n}
+	return n
 }
 
 func (t *table) and(a, b packets) packets {

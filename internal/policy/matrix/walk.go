@@ -2,280 +2,210 @@ package matrix
 
 import (
 	"encoding/binary"
+	"iter"
+	"maps"
 	"slices"
 
 	"fairway/internal/policy"
 )
 
-// state is how far the packets of some peers have got in a walk. A packet that meets a doubtful
-// rule is in several of the sets at once.
-type state struct{ undecided, passed, mayAllow, mayDeny packets }
+// step is one stage of a walk. It appends to next what it makes of the cells.
+type step func(next, cells []cell) []cell
 
-// cell is the peers that are in one state.
-type cell struct {
-	state
-	peers bits
-}
-
-// term is a part of a rule: these packets, with these peers.
-type term struct {
-	peers   bits
-	packets packets
-	sure    bool
-}
-
-// progress is a walk after some policies, for all peers at once. Pods whose policies start alike share it.
-type progress struct {
-	cells []cell
-	next  map[string]*progress
-	done  *walk
-}
-
-// outcome is the packets that surely get through, and those that may. The second holds the first.
-type outcome struct{ sure, possible packets }
-
-// region is the peers that have one outcome.
-type region struct {
-	outcome
-	peers bits
-}
-
-// walk is a finished walk. Peers to which nothing can get through are in no region.
-type walk struct{ regions []region }
-
-// walker takes pods through their policies in one direction.
+// walker takes all pods through their policies in one direction.
 type walker struct {
 	*index
 	table     *table
 	direction policy.Direction
-	// governing lists the policies of each pod in order, by their place in all.
-	all       []*policy.Policy
-	governing [][]int32
-	sides     map[*policy.Rule]match
-	terms     map[*policy.Rule][]term
-	start     *progress
-	walks     map[string]*walk
-	// onNode holds the host-network peers of each node.
-	onNode map[string]bits
+	steps     []step
+	stepByKey map[string]int32
+	// routes lists the steps of each peer, by their place in steps.
+	routes [][]int32
+	sides  map[*policy.Rule]match
+	terms  map[*policy.Rule][]term
 }
 
 func newWalker(x *index, t *table, d policy.Direction) *walker {
 	w := &walker{
-		index: x, table: t, direction: d, all: x.cluster.Policies(), governing: make([][]int32, len(x.peers)),
-		sides: map[*policy.Rule]match{}, terms: map[*policy.Rule][]term{}, walks: map[string]*walk{}, onNode: map[string]bits{},
-		start: &progress{cells: []cell{{state{undecided: everything}, x.everyone}}},
+		index: x, table: t, direction: d, stepByKey: map[string]int32{}, routes: make([][]int32, len(x.peers)),
+		sides: map[*policy.Rule]match{}, terms: map[*policy.Rule][]term{},
 	}
-	for n, p := range w.all {
-		if p.Governs[d] {
-			for i := range x.selected(p.Subject).all() {
-				w.governing[i] = append(w.governing[i], int32(n))
+	for _, tier := range x.cluster.Tiers {
+		governed := newBits(len(x.peers))
+		for _, p := range tier.Policies {
+			if p.Governs[d] {
+				pods := x.selected(p.Subject)
+				governed.add(pods)
+				w.addPolicy(p, pods)
 			}
 		}
+		w.addStep(governed, func(next, cells []cell) []cell { return t.endTier(next, cells, tier) })
 	}
-	for i, p := range x.peers {
-		if d == policy.Ingress && p.Kind == policy.NodePeer && p.Node != "" {
-			if w.onNode[p.Node] == nil {
-				w.onNode[p.Node] = newBits(len(x.peers))
-			}
-			w.onNode[p.Node].set(i)
-		}
-	}
+	w.addHosts()
 	return w
 }
 
-func (p *progress) then(key []byte, step func([]cell) []cell) *progress {
-	next := p.next[string(key)]
-	if next == nil {
-		if next = (&progress{cells: step(p.cells)}); p.next == nil {
-			p.next = map[string]*progress{}
-		}
-		p.next[string(key)] = next
+func (w *walker) addStep(peers bits, s step) {
+	for i := range peers.all() {
+		w.routes[i] = append(w.routes[i], int32(len(w.steps)))
 	}
-	return next
+	w.steps = append(w.steps, s)
 }
 
-// walkOf is the walk of peer i. Pods that are treated alike get the very same one.
-func (w *walker) walkOf(i int) *walk {
-	self, at, policies := w.peers[i], w.start, w.governing[i]
+// addPolicy makes one step for all the pods that the policy treats alike.
+func (w *walker) addPolicy(p *policy.Policy, pods bits) {
+	rules := p.Rules[w.direction]
+	personal := slices.DeleteFunc(slices.Clone(rules), func(r *policy.Rule) bool {
+		return w.ownSide(r).IsAny() && (w.direction == policy.Egress || !r.DependsOnDestination())
+	})
+	clear(w.stepByKey)
 	var key []byte
-	for n, place := range policies {
-		p := w.all[place]
-		key = binary.AppendUvarint(append(key[:0], 'p'), uint64(place))
-		for _, r := range p.Rules[w.direction] {
-			own, packets := w.ownPart(r, self)
-			key = binary.AppendUvarint(append(key, byte(own)), uint64(packets))
-		}
-		at = at.then(key, func(cells []cell) []cell {
-			for _, r := range p.Rules[w.direction] {
-				cells = w.apply(cells, r.Action, w.termsOf(r, self))
+	for i := range pods.all() {
+		self := w.peers[i]
+		key = key[:0]
+		for _, r := range personal {
+			if key = append(key, byte(w.cluster.Matches(w.ownSide(r), self, w.family))); w.direction == policy.Ingress && r.DependsOnDestination() {
+				key = binary.AppendUvarint(key, uint64(w.table.number(w.cluster.Packets(r, self, w.family))))
 			}
-			return cells
-		})
-		if n+1 == len(policies) || w.all[policies[n+1]].Tier != p.Tier {
-			at = at.then([]byte("end"), func(cells []cell) []cell { return w.endTier(cells, p.Tier) })
 		}
+		n, known := w.stepByKey[string(key)]
+		if !known {
+			n = int32(len(w.steps))
+			w.stepByKey[string(key)] = n
+			w.steps = append(w.steps, func(next, cells []cell) []cell { return w.table.applyTerms(next, cells, w.termsOf(rules, self)) })
+		}
+		w.routes[i] = append(w.routes[i], n)
 	}
-	if local := w.onNode[self.Node]; local != nil && len(policies) > 0 {
-		at = at.then([]byte("node "+self.Node), func(cells []cell) []cell {
-			next := []cell{{state{mayAllow: everything}, local}}
-			for _, c := range cells {
-				next = append(next, cell{c.state, c.peers.minus(local)})
-			}
-			return next
-		})
-	}
-	if w.cluster.IsPolicedHost(self) {
-		at = at.then([]byte("host"), func([]cell) []cell {
-			return []cell{{state{mayAllow: everything}, w.pods}, {state{mayAllow: everything, mayDeny: everything}, w.everyone.minus(w.pods)}}
-		})
-	}
-	if at.done == nil {
-		at.done = w.finish(at.cells)
-	}
-	return at.done
 }
 
-// ownPart is all that a rule's effect can depend on in the pod that it governs.
-func (w *walker) ownPart(r *policy.Rule, self *policy.Peer) (policy.Truth, packets) {
+// addHosts lets each node reach its own pods, and casts doubt on what host endpoints may police.
+func (w *walker) addHosts() {
+	policed, hosts, pods := newBits(len(w.peers)), map[string]bits{}, map[string][]int{}
+	for i, p := range w.peers {
+		if w.cluster.IsPolicedHost(p) {
+			policed.set(i)
+		}
+		switch {
+		case w.direction == policy.Egress || p.Node == "":
+		case p.Kind == policy.PodPeer:
+			pods[p.Node] = append(pods[p.Node], i)
+		case p.Kind == policy.NodePeer:
+			if hosts[p.Node] == nil {
+				hosts[p.Node] = newBits(len(w.peers))
+			}
+			hosts[p.Node].set(i)
+		}
+	}
+	notPods := w.everyone.minus(w.pods)
+	w.addStep(policed, func(next, cells []cell) []cell {
+		return overrule(next, cells, notPods, state{mayAllow: everything, mayDeny: everything})
+	})
+	for _, node := range slices.Sorted(maps.Keys(hosts)) {
+		governed := newBits(len(w.peers))
+		for _, i := range pods[node] {
+			if len(w.routes[i]) > 0 {
+				governed.set(i)
+			}
+		}
+		w.addStep(governed, func(next, cells []cell) []cell {
+			return overrule(next, cells, hosts[node], state{mayAllow: everything})
+		})
+	}
+}
+
+// walks yields each group of peers that have the same route, with its endings, which are valid until
+// the next. Routes are taken in order, so that steps which several of them start with are done once.
+func (w *walker) walks() iter.Seq2[[]int, []ending] {
+	return func(yield func([]int, []ending) bool) {
+		order := slices.Collect(w.everyone.all())
+		slices.SortStableFunc(order, func(a, b int) int { return slices.Compare(w.routes[a], w.routes[b]) })
+		// after[n] is the cells after n steps of the previous route.
+		after := make([][]cell, 1)
+		for word, peers := range w.everyone {
+			after[0] = append(after[0], cell{state{undecided: everything}, word, peers})
+		}
+		var previous []int32
+		var endings []ending
+		for len(order) > 0 {
+			route, members, shared := w.routes[order[0]], 1, 0
+			for members < len(order) && slices.Equal(w.routes[order[members]], route) {
+				members++
+			}
+			for shared < min(len(route), len(previous)) && route[shared] == previous[shared] {
+				shared++
+			}
+			for n := shared; n < len(route); n++ {
+				if n+1 == len(after) {
+					after = append(after, nil)
+				}
+				after[n+1] = w.steps[route[n]](after[n+1][:0], after[n])
+			}
+			if endings = w.table.finish(endings[:0], after[len(route)]); !yield(order[:members], endings) {
+				return
+			}
+			previous, order = route, order[members:]
+		}
+	}
+}
+
+// ownSide is the side of a rule that is about the pod which it governs.
+func (w *walker) ownSide(r *policy.Rule) *policy.Side {
 	if w.direction == policy.Egress {
-		return w.cluster.Matches(&r.Source, self, w.family), nothing
+		return &r.Source
 	}
-	own := w.cluster.Matches(&r.Destination, self, w.family)
-	if r.DependsOnDestination() {
-		return own, w.table.number(w.cluster.Packets(r, self, w.family))
-	}
-	return own, nothing
+	return &r.Destination
 }
 
-func (w *walker) termsOf(r *policy.Rule, self *policy.Peer) []term {
-	own, _ := w.ownPart(r, self)
-	if own = min(own, r.Certainty(w.family)); own == policy.No || r.Action == policy.Log {
-		return nil
-	}
-	others, known := w.sides[r]
-	if !known {
-		others = w.side(r.Peer(w.direction))
-		w.sides[r] = others
-	}
-	var whole []term
-	if w.direction == policy.Egress && r.DependsOnDestination() {
-		whole = w.byDestination(r, others.possible)
-	} else {
-		whole = []term{{peers: others.possible, packets: w.table.number(w.cluster.Packets(r, self, w.family))}}
-	}
-	var terms []term
-	for _, t := range whole {
-		doubtful := t.peers
-		if own == policy.Yes {
-			doubtful = t.peers.minus(others.sure)
-			terms = append(terms, term{t.peers.minus(doubtful), t.packets, true})
+func (w *walker) termsOf(rules []*policy.Rule, self *policy.Peer) []term {
+	terms := make([]term, 0, len(rules))
+	for _, r := range rules {
+		own := min(w.cluster.Matches(w.ownSide(r), self, w.family), r.Certainty(w.family))
+		if own == policy.No || r.Action == policy.Log {
+			continue
 		}
-		terms = append(terms, term{doubtful, t.packets, false})
+		first := len(terms)
+		if w.direction == policy.Ingress && r.DependsOnDestination() {
+			terms = append(terms, term{w.others(r), w.table.number(w.cluster.Packets(r, self, w.family)), r.Action})
+		} else {
+			terms = append(terms, w.commonTerms(r)...)
+		}
+		for i := first; own == policy.Maybe && i < len(terms); i++ {
+			terms[i].sure = nil
+		}
 	}
 	return terms
 }
 
-// byDestination sorts peers by the packets that a rule with named ports or a Service matches for them.
-func (w *walker) byDestination(r *policy.Rule, peers bits) []term {
+func (w *walker) others(r *policy.Rule) match {
+	if _, known := w.sides[r]; !known {
+		w.sides[r] = w.side(r.Peer(w.direction))
+	}
+	return w.sides[r]
+}
+
+// commonTerms are those of a rule whose packets do not depend on the pod that it governs. With named
+// ports or a Service they depend on the destination, and there is a term for each set of them.
+func (w *walker) commonTerms(r *policy.Rule) []term {
 	terms, known := w.terms[r]
 	if known {
 		return terms
 	}
+	others := w.side(r.Peer(w.direction))
+	if !r.DependsOnDestination() {
+		w.terms[r] = []term{{others, w.table.number(r.Numbered), r.Action}}
+		return w.terms[r]
+	}
 	place := map[packets]int{}
-	for i := range peers.all() {
+	for i := range others.possible.all() {
 		packets := w.table.number(w.cluster.Packets(r, w.peers[i], w.family))
 		if _, seen := place[packets]; !seen {
-			place[packets], terms = len(terms), append(terms, term{peers: newBits(len(w.peers)), packets: packets})
+			place[packets], terms = len(terms), append(terms, term{match{possible: newBits(len(w.peers))}, packets, r.Action})
 		}
-		terms[place[packets]].peers.set(i)
+		terms[place[packets]].possible.set(i)
+	}
+	for i := range terms {
+		terms[i].sure = terms[i].possible.and(others.sure)
 	}
 	w.terms[r] = terms
 	return terms
-}
-
-func (w *walker) apply(cells []cell, action policy.Action, terms []term) []cell {
-	for _, t := range terms {
-		var next []cell
-		changed := false
-		for _, c := range cells {
-			hit := w.table.and(c.undecided, t.packets)
-			if hit != nothing && c.peers.meets(t.peers) {
-				next = merge(next, cell{w.after(c.state, action, hit, t.sure), c.peers.and(t.peers)})
-				c.peers, changed = c.peers.minus(t.peers), true
-			}
-			next = merge(next, c)
-		}
-		if changed {
-			cells = next
-		}
-	}
-	return cells
-}
-
-func merge(cells []cell, c cell) []cell {
-	if c.peers == nil {
-		return cells
-	}
-	if i := slices.IndexFunc(cells, func(o cell) bool { return o.state == c.state }); i >= 0 {
-		cells[i].peers = cells[i].peers.or(c.peers)
-		return cells
-	}
-	return append(cells, c)
-}
-
-func (w *walker) after(s state, action policy.Action, hit packets, sure bool) state {
-	switch action {
-	case policy.Allow:
-		s.mayAllow = w.table.or(s.mayAllow, hit)
-	case policy.Deny:
-		s.mayDeny = w.table.or(s.mayDeny, hit)
-	default:
-		s.passed = w.table.or(s.passed, hit)
-	}
-	if sure {
-		s.undecided = w.table.minus(s.undecided, hit)
-	}
-	return s
-}
-
-func (w *walker) endTier(cells []cell, tier *policy.Tier) []cell {
-	var next []cell
-	for _, c := range cells {
-		if !tier.Passes {
-			c.mayDeny, c.undecided = w.table.or(c.mayDeny, c.undecided), nothing
-		}
-		c.undecided, c.passed = w.table.or(c.undecided, c.passed), nothing
-		next = merge(next, c)
-	}
-	return next
-}
-
-func (w *walker) finish(cells []cell) *walk {
-	var regions []region
-	for _, c := range cells {
-		possible := w.table.or(c.mayAllow, c.undecided)
-		regions = addRegion(regions, outcome{w.table.minus(possible, c.mayDeny), possible}, c.peers)
-	}
-	slices.SortFunc(regions, func(a, b region) int {
-		return slices.Compare([]packets{a.sure, a.possible}, []packets{b.sure, b.possible})
-	})
-	var key []byte
-	for _, r := range regions {
-		key = r.peers.appendKey(binary.AppendUvarint(binary.AppendUvarint(key, uint64(r.sure)), uint64(r.possible)))
-	}
-	if w.walks[string(key)] == nil {
-		w.walks[string(key)] = &walk{regions}
-	}
-	return w.walks[string(key)]
-}
-
-func addRegion(regions []region, o outcome, peers bits) []region {
-	if o.possible == nothing || peers == nil {
-		return regions
-	}
-	if i := slices.IndexFunc(regions, func(r region) bool { return r.outcome == o }); i >= 0 {
-		regions[i].peers = regions[i].peers.or(peers)
-		return regions
-	}
-	return append(regions, region{o, peers})
 }
