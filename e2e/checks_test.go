@@ -63,7 +63,7 @@ func checkIncidents() []incident {
 			},
 		},
 		{
-			name: "wrong CA", failure: closed,
+			name: "wrong CA", optional: true, failure: closed,
 			check: "check-verify-fails", line: "ca-file",
 			stage: func(s *scene) {
 				s.start(edit{"verify none", "verify required ca-file " + lab.NewPKI(s.t).CA.CertFile})

@@ -15,7 +15,7 @@ const maxRounds = 100
 
 // ProposeFix gathers the edits that doctor proposed: those of errors and warnings, or those of the
 // checks in only. They are made one check at a time, each on the text that the last one left, so
-// that two findings never set one thing in two ways, and a second run has nothing left to do.
+// that two findings never set one thing in two ways, and the files call for nothing more.
 func ProposeFix(site *model.Site, findings []check.Finding, only []string, silences []*check.Silence) Proposal {
 	var p Proposal
 	wanted := func(f check.Finding) bool {
@@ -45,10 +45,12 @@ func ProposeFix(site *model.Site, findings []check.Finding, only []string, silen
 			current, p.Fixes = current.Edited(rewrites), append(p.Fixes, batch...)
 		}
 		// The old logs do not describe the new text, so they may confirm a finding and never start one.
-		standing := slices.Concat(original, withSymptoms(check.Run(current.FilesAlone(), all, silences).Findings))
+		ofFiles := withSymptoms(check.Run(current.FilesAlone(), all, silences).Findings)
+		standing := slices.Concat(original, ofFiles)
 		pending = slices.DeleteFunc(withSymptoms(check.Run(current, all, silences).Findings), func(f check.Finding) bool {
 			return !slices.ContainsFunc(standing, func(o check.Finding) bool { return key(o) == key(f) && len(o.Fix.Edits) > 0 })
 		})
+		pending = withoutExplained(pending, p.Fixes, ofFiles)
 	}
 	for i, file := range site.Files {
 		if text := current.Files[i].Text; text != file.Text {
@@ -57,6 +59,26 @@ func ProposeFix(site *model.Site, findings []check.Finding, only []string, silen
 	}
 	p.describeFixes(site, findings, only)
 	return p
+}
+
+// withoutExplained drops the symptoms of what is fixed, whose evidence the cause has accounted for.
+// Where the files alone give the same finding, that one takes its place.
+func withoutExplained(pending, fixed, ofFiles []check.Finding) []check.Finding {
+	explained := map[string]bool{}
+	for _, f := range fixed {
+		for _, symptom := range f.Symptoms {
+			explained[key(symptom)] = true
+		}
+	}
+	var left []check.Finding
+	for _, f := range pending {
+		if !explained[key(f)] {
+			left = append(left, f)
+		} else if i := slices.IndexFunc(ofFiles, func(o check.Finding) bool { return key(o) == key(f) }); i >= 0 {
+			left = append(left, ofFiles[i])
+		}
+	}
+	return left
 }
 
 // key is what makes two findings the same, in two diagnoses.

@@ -48,7 +48,12 @@ func requireHAProxyAccepts(t *testing.T, text []byte) {
 func requireFixedPoint(t *testing.T, files []txtar.File, validate bool, only ...string) Proposal {
 	t.Helper()
 	p, after, _ := proposeFixOn(files, only...)
-	if again, _, _ := proposeFixOn(after, only...); !again.Empty() {
+	// The old log beside the new file still shows a fixed cause's symptoms. The files alone must not.
+	symptoms := withSymptoms(p.Fixes)[len(p.Fixes):]
+	isNew := func(f check.Finding) bool {
+		return len(files) == 1 || !slices.ContainsFunc(symptoms, func(o check.Finding) bool { return key(o) == key(f) })
+	}
+	if again, _, _ := proposeFixOn(after, only...); slices.ContainsFunc(again.Fixes, isNew) {
 		t.Errorf("after %q a second run would still %s:\n%s", p.What, again.What, Patch(again.Rewrites, nil))
 	}
 	if validate && len(p.Rewrites) == 1 && p.Rewrites[0].File.Name == "haproxy.cfg" {
@@ -159,5 +164,48 @@ func TestFixLeavesASoundFileAndOtherChecksAlone(t *testing.T) {
 	broken := strings.Replace(impatient, "check-ssl", "ssl", 1)
 	if _, after, _ := proposeFixOn([]txtar.File{{Name: "haproxy.cfg", Data: []byte(broken)}}, "double-tls"); string(after[0].Data) != impatient {
 		t.Errorf("--only double-tls gave:\n%s", after[0].Data)
+	}
+}
+
+func TestFixLeavesOutTheEditsOfSymptoms(t *testing.T) {
+	sound := strings.Replace(soundConfig, "/readyz", "/readyz\n    http-check expect status 200", 1)
+	broken := strings.NewReplacer("GET /readyz", "/readyz", "    option redispatch\n", "").Replace(sound)
+	const down = " is DOWN, reason: Layer7 wrong status, code: 403, check duration: 4ms.\n"
+	p, after, _ := proposeFixOn([]txtar.File{
+		{Name: "haproxy.cfg", Data: []byte(broken)},
+		{Name: "haproxy.log", Data: []byte("Dec 25 11:00:00 lb haproxy[7]: Server api/cp1" + down + "Dec 25 11:00:01 lb haproxy[7]: Server api/cp2" + down)},
+	})
+	if text := string(after[0].Data); !strings.Contains(text, "GET /readyz") || !strings.Contains(text, "redispatch") || strings.Contains(text, "403") {
+		t.Errorf("%s gave:\n%s", p.What, text)
+	}
+}
+
+func TestFixLeavesTLSToTheOperator(t *testing.T) {
+	const (
+		anonymous = `Error from server (Forbidden): nodes is forbidden: User "system:anonymous" cannot list resource "nodes"`
+		unknownCA = `Get "https://192.0.2.1:8443/api": x509: certificate signed by unknown authority`
+		refused   = `Dec 25 11:00:00 lb haproxy[7]: Server api/cp1 is DOWN, reason: Layer6 invalid response, info: "SSL handshake failure", check duration: 4ms.`
+		second    = "listen direct\n    bind :6443\n    server cp1 192.0.2.11:6443 check\n"
+	)
+	plain := strings.Replace(soundConfig, ":8443", ":8443 ssl crt api.pem", 1)
+	encrypted := strings.Replace(plain, "check-ssl", "ssl", 1)
+	for _, c := range []struct {
+		name, id, config, log string
+		unasked               bool
+	}{
+		{"verification", "check-verify-fails", strings.Replace(soundConfig, "verify none", "verify required ca-file ca.crt", 1), refused, false},
+		{"no address", "tls-terminated", encrypted, anonymous, false},
+		{"its address", "tls-terminated", encrypted + second, unknownCA, true},
+		{"the only way, and broken", "tls-terminated", plain, anonymous, true},
+		{"broken beside another way", "tls-terminated", plain + second, anonymous, false},
+	} {
+		files := []txtar.File{{Name: "haproxy.cfg", Data: []byte(c.config)}, {Name: "log", Data: []byte(c.log + "\n")}}
+		fixes := func(only ...string) bool {
+			p, _, _ := proposeFixOn(files, only...)
+			return slices.ContainsFunc(p.Fixes, func(f check.Finding) bool { return f.Check == c.id })
+		}
+		if unasked, asked := fixes(), fixes(c.id); unasked != c.unasked || !asked {
+			t.Errorf("%s: fixed unasked: %t, with --only: %t", c.name, unasked, asked)
+		}
 	}
 }

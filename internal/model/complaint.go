@@ -6,10 +6,14 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/observe"
 	"fairway/internal/source"
 )
+
+// NoKubeconfig is the fault of a client that never tried the endpoint, as it does not know of one.
+const NoKubeconfig logs.Fault = "no-kubeconfig"
 
 // Complaint is one way in which clients of the endpoint fail.
 type Complaint struct {
@@ -68,6 +72,9 @@ func (s *Site) complaints() []Complaint {
 		switch {
 		case e.Kind == logs.ClientError && (!toServer || e.Fault == logs.Expired):
 			c := Complaint{Fault: e.Fault, Cite: e.Cite, Count: 1 + e.Skipped, Address: e.Address, Wanted: e.Detail, Names: e.Names}
+			if s.lacksKubeconfig(e) {
+				c.Fault = NoKubeconfig
+			}
 			c.Over, c.command = over(e) || s.probesPass(e.Fault), strings.TrimPrefix(e.Command, "time ")
 			add(c)
 		case e.Kind == logs.ClientOK && !toServer:
@@ -87,6 +94,16 @@ func (s *Site) complaints() []Complaint {
 		}
 	}
 	return all
+}
+
+// lacksKubeconfig reports whether a Kubernetes client was refused at the address that it falls back
+// on, and HAProxy does not offer the API there.
+func (s *Site) lacksKubeconfig(e logs.Event) bool {
+	const fallback, port = "localhost:8080", 8080
+	said := strings.Contains(e.Cite.Text, "the server "+fallback) || strings.Contains(e.Cite.Text, "http://"+fallback+"/")
+	return e.Fault == logs.Refused && e.Address == fallback && said && !slices.ContainsFunc(s.Frontends, func(f *Frontend) bool {
+		return f.ServesAPI() && slices.ContainsFunc(f.Binds, func(b config.Bind) bool { return b.Address.Port == port })
+	})
 }
 
 // pastFaults returns a test of whether HAProxy's log shows the end of what caused a client's error.
@@ -133,8 +150,8 @@ func (s *Site) recovery() (at time.Time, recovered bool) {
 			if server.Failing() {
 				return at, false
 			}
-			if f := cmp.Or(server.Failure, server.Former); f != nil && f.To.After(at) {
-				at = f.To
+			if f := cmp.Or(server.Failure, server.Former); f != nil && cmp.Or(f.To, f.ServedAt).After(at) {
+				at = cmp.Or(f.To, f.ServedAt)
 			}
 		}
 		if o := s.Outage(b); o != nil && o.Over {

@@ -34,6 +34,8 @@ type Failure struct {
 	// From and To are from the log, and For from the statistics. Each may be unknown.
 	From, To time.Time
 	For      time.Duration
+	// ServedAt is set where the log lacks the UP line, and a connection begun then shows the end.
+	ServedAt time.Time
 	// Flaps counts its changes to DOWN, if they come often enough to be flapping.
 	Flaps int
 	// Reloads counts the reloads that put it back in use while it was failing.
@@ -158,6 +160,10 @@ func (s *Site) loggedFailure(server *Server, loads []logs.Event) (f *Failure, be
 	}
 	if f == nil {
 		return nil, false
+	}
+	if f.Down && s.Life.SinceLoad(latest.Stamp) {
+		f.ServedAt = server.servedAfter(latest)
+		f.Over, f.Down = !f.ServedAt.IsZero(), f.ServedAt.IsZero()
 	}
 	if !s.Life.SinceLoad(latest.Stamp) {
 		// A server that still failed would have been logged again after the load.

@@ -6,6 +6,7 @@ import (
 
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/haproxy/stat"
+	"fairway/internal/haproxy/syntax"
 	"fairway/internal/observe"
 	"fairway/internal/source"
 )
@@ -43,6 +44,29 @@ func (s *Server) AnsweredSince(t time.Time) bool {
 			return c.Connect >= 0 && (t.IsZero() || !c.Stamp.Time.Add(-c.Total).Before(t))
 		})
 	})
+}
+
+// servedAfter is when the first known connection began that the server answered after it went DOWN,
+// or zero. HAProxy gives a DOWN server no new connection, unless told to persist.
+func (s *Server) servedAfter(down logs.Event) (first time.Time) {
+	if down.Undated || down.Stamp.Time.IsZero() || s.Backend.persists() {
+		return first
+	}
+	// The log's times may have whole seconds only.
+	after := down.Stamp.Time.Add(2 * time.Second)
+	for _, f := range s.Flows {
+		for _, c := range append([]logs.Connection{f.First}, f.Recent...) {
+			began := c.Stamp.Time.Add(-c.Total)
+			if !f.Silent && !f.Retyped && c.Connect >= 0 && !began.Before(after) && (first.IsZero() || began.Before(first)) {
+				first = began
+			}
+		}
+	}
+	return first
+}
+
+func (b *Backend) persists() bool {
+	return b.Seen() && slices.ContainsFunc(b.Section.Lines, func(l *syntax.Line) bool { return l.Is("option", "persist") || l.Is("force-persist") })
 }
 
 // WasAlive reports whether the evidence shows the server working at some time.

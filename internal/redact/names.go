@@ -40,6 +40,11 @@ func secretKey(name string) bool {
 		endsIn("certificate", "key") || endsIn("key", "data") || len(parts) > 1 && endsIn("pass")
 }
 
+// secretParameter is the test for the names of query parameters and cookies.
+func secretParameter(name string) bool {
+	return secretKey(name) || name == "key" || name == "pass" || name == "pwd" || name == "auth"
+}
+
 func secretWord(part string) bool {
 	for _, suffix := range [...]string{"password", "passwd", "passphrase", "token", "secret", "apikey"} {
 		if strings.HasSuffix(part, suffix) {

@@ -20,10 +20,13 @@ type scanner struct {
 	first bool
 	// ownerFlags is set after a command whose -u takes user:group.
 	ownerFlags bool
+	// comment is set after a # on the line.
+	comment bool
 }
 
 func (s *scanner) scan() {
 	s.at, s.limit, s.quote, s.first, s.ownerFlags = 0, len(s.line), 0, true, false
+	s.comment = false
 	unclosed := ""
 	for s.at < len(s.line) {
 		c := s.line[s.at]
@@ -44,6 +47,7 @@ func (s *scanner) scan() {
 			s.at++
 			if s.at < s.limit && strings.IndexByte(`rnt"\`, s.line[s.at]) >= 0 {
 				s.first = s.first || s.line[s.at] == 'n'
+				s.comment = s.comment && s.line[s.at] != 'n'
 				s.at++
 			}
 		case s.opensQuote() && strings.IndexByte(unclosed, c) < 0:
@@ -54,6 +58,7 @@ func (s *scanner) scan() {
 			}
 			s.at++
 		default:
+			s.comment = s.comment || c == '#' && (s.at == 0 || s.line[s.at-1] != '\\')
 			s.at++
 		}
 	}

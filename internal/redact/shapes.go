@@ -7,6 +7,7 @@ func (s *scanner) match(name string, dashes int) {
 	rest := s.line[s.at:s.limit]
 	switch {
 	case s.token(name):
+	case s.comment && dashes == 0 && s.remark(name):
 	case strings.HasPrefix(rest, "://"):
 		s.userinfo()
 	case dashes == 1 && name == "u", dashes > 1 && (name == "user" || name == "proxy-user"):
@@ -25,6 +26,8 @@ func (s *scanner) match(name string, dashes int) {
 		if secretKey(name) {
 			s.argument(s.next(s.at))
 		}
+	case isStatsLike(name):
+		s.statsLine(name)
 	default:
 		s.directive(name)
 	}
@@ -33,10 +36,12 @@ func (s *scanner) match(name string, dashes int) {
 // directive handles the keywords of haproxy.cfg, and keepalived's password beside it.
 func (s *scanner) directive(name string) {
 	switch name {
-	case "stats":
-		if auth := s.next(s.at); auth.value == "auth" {
-			s.afterColon(s.next(auth.end))
+	case "auth":
+		if w := s.next(s.at); s.first && isPair(w.value) {
+			s.login(w)
 		}
+	case "urlp", "url_param", "cook", "req.cook":
+		s.fetchMatch(secretParameter)
 	case "user":
 		s.userlistEntry()
 	case "password", "insecure-password":
@@ -55,7 +60,7 @@ func (s *scanner) directive(name string) {
 		}
 	case "hdr", "set-header", "add-header", "req.hdr", "req.fhdr":
 		if strings.HasPrefix(s.line[s.at:s.limit], "(") {
-			s.headerMatch()
+			s.fetchMatch(secretHeader)
 		} else if header := s.next(s.at); secretHeader(header.value) {
 			s.headerValue(s.next(header.end))
 		}
@@ -132,13 +137,20 @@ func (s *scanner) headerValue(w word) {
 	}
 }
 
-// headerMatch reads an ACL such as "hdr(x-api-key) -m str SECRET".
-func (s *scanner) headerMatch() {
-	header, _, ok := strings.Cut(s.line[s.at+1:min(s.limit, s.at+64)], ")")
-	if !ok || !secretHeader(header) {
+// fetchMatch reads an ACL such as "hdr(x-api-key) -m str SECRET" or "urlp(key) SECRET".
+func (s *scanner) fetchMatch(isSecret func(name string) bool) {
+	fetch := s.line[s.at:min(s.limit, s.at+64)]
+	arguments, _, closed := strings.Cut(fetch, ")")
+	name, _, _ := strings.Cut(arguments, ",")
+	if !closed || !strings.HasPrefix(name, "(") || !isSecret(name[1:]) {
 		return
 	}
-	w := s.next(s.at + len(header) + 2)
+	end := len(arguments) + 1
+	if strings.HasPrefix(fetch[end:], ",") {
+		// Converters come before the patterns.
+		end += max(strings.IndexAny(fetch[end:], " \t"), 0)
+	}
+	w := s.next(s.at + end)
 	for w.value == "-i" || w.value == "-m" || w.value == "str" || w.value == "--" {
 		w = s.next(w.end)
 	}
@@ -146,9 +158,11 @@ func (s *scanner) headerMatch() {
 		return
 	}
 	switch w.value {
-	case "found", "len", "reg", "beg", "end", "sub", "}":
+	case "found", "len", "reg", "beg", "end", "sub", "}", "table":
 	default:
-		s.headerValue(w)
+		if s.headerValue(w); !isProse(w.value) {
+			s.remainingWords(w.end)
+		}
 	}
 }
 
@@ -213,7 +227,7 @@ func (s *scanner) assignment(name string, dashes int) {
 	start := s.at - len(name) - dashes
 	switch {
 	case start > 0 && (s.line[start-1] == '?' || s.line[start-1] == '&'):
-		if secretKey(name) || name == "key" || name == "pass" || name == "pwd" || name == "auth" {
+		if secretParameter(name) {
 			s.argument(s.read(s.at+1, "&\r\n\"'"))
 		}
 	case name == "secret" && dashes == 0:

@@ -38,9 +38,6 @@ func signOfLife(site *model.Site, s *model.Server, timingOut []*model.Server) (c
 	if s.Probe == nil && len(s.Readings) > 0 {
 		return s.Readings[0].Cite, false, true
 	}
-	if s.Failure.Flaps > 0 {
-		return cite, false, true
-	}
 	// One that failed from its first check, or has for long, is simply gone.
 	if s.Failure.Reloads > 0 || s.Failure.For >= longGone || site.Life.LoadedAt != nil && !site.DiedInUse(s) {
 		return cite, false, false
@@ -66,7 +63,11 @@ func connectTimesOut(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		if !s.Fails(stat.L4Timeout) {
 			return false
 		}
-		_, _, alive := signOfLife(site, s, timingOut)
+		_, direct, alive := signOfLife(site, s, timingOut)
+		if !direct && s.Failure.Flaps > 0 && s.Fall.IsSet() && s.Fall.Value < steadyCount {
+			// So low a fall turns a lost packet into a change of state.
+			return false
+		}
 		return alive && !hasty(s) && !site.Latency(s).Exceeds(s.Deadlines(), stat.L4Timeout) && (s.Line == nil || checksTrafficPort(s))
 	}))
 	if len(servers) == 0 {

@@ -127,6 +127,11 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 		}
 		f.Cause += " A host that is off, a firewall that drops packets and a full accept queue look the same to HAProxy; ss -ltn on the server tells them apart."
 	}
+	if !slices.ContainsFunc(servers, func(s *model.Server) bool { return s.Down() || s.Failure.Flaps == 0 }) {
+		f.Title = "Connections to " + phrase.List(f.Servers) + " fail from time to time"
+		f.Fix.Summary = "Look for restarts on the server, and for lost packets on the way to it."
+		return f, true
+	}
 	if b.All(servers) {
 		f.Title = "HAProxy cannot connect to " + strings.Replace(strings.Replace(who(b, servers), "all ", "any of the ", 1), "both ", "either of the ", 1)
 		f.Fix.Summary = "Start the servers, or correct their address and port. If they work from elsewhere, look at the firewall between."

@@ -6,6 +6,7 @@ import (
 
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/stat"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
 	"fairway/internal/source"
@@ -50,6 +51,9 @@ func upAndDown(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	}
 	f.Cause = phrase.Sentences(f.Cause, whenOver(servers))
 	f.Fix.Summary = "Find out on the server why it keeps failing: a restart loop, memory or a slow disk."
+	if first.Fails(stat.L4Timeout) {
+		f.Fix.Summary = "Find out why connections to it time out: lost packets, or a full accept queue, which ss -ltn on the server shows."
+	}
 	raise := func(word string, get func(*config.Server) config.Setting[int]) []source.Edit {
 		low := slices.DeleteFunc(model.Configs(servers), func(s *config.Server) bool { return s.Line == nil || get(s).Unknown || get(s).Value >= steadyCount })
 		return config.SetServerOption(low, func(s *config.Server) source.Span { return get(s).At }, fmt.Sprint(word, " ", steadyCount))

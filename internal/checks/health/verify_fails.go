@@ -125,6 +125,7 @@ func stopVerifying(servers []*model.Server, remedy string) check.Fix {
 		return fix
 	}
 	fix.Summary += " Until then, the diff lets the check skip verification. Clients still verify the server themselves."
+	fix.Optional = true
 	fix.Edits = config.SetServerOption(model.Configs(servers), func(s *config.Server) source.Span { return s.Verify.At }, "verify none")
 	return fix
 }

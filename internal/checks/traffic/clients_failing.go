@@ -52,6 +52,10 @@ func complaints(site *model.Site) []check.Finding {
 	})
 	var found []check.Finding
 	for _, c := range site.Complaints {
+		if c.Fault == model.NoKubeconfig {
+			found = append(found, noKubeconfig(c))
+			continue
+		}
 		sees, usually := wording(c.Fault)
 		f := check.Finding{Subject: "clients " + string(c.Fault), Complaint: c.Fault}
 		f.Rate(check.Error, check.Observed)
@@ -75,4 +79,17 @@ func complaints(site *model.Site) []check.Finding {
 		found = append(found, f)
 	}
 	return found
+}
+
+func noKubeconfig(c model.Complaint) check.Finding {
+	f := check.Finding{Subject: "clients " + string(c.Fault)}
+	f.Rate(check.Warning, check.Observed)
+	f.Quote(c.Cite)
+	f.Title = "kubectl has no kubeconfig, so it never tried HAProxy"
+	f.Cause = "It dials localhost:8080 when it finds no kubeconfig, or no current context in it. That is common under sudo and on a new node."
+	f.Fix = check.Fix{
+		Summary:  "Set KUBECONFIG, or put the file at ~/.kube/config. Under kubeadm it is /etc/kubernetes/admin.conf on a control-plane node.",
+		Commands: []string{"kubectl config current-context"},
+	}
+	return f
 }

@@ -1,7 +1,10 @@
 package traffic
 
 import (
+	"net"
 	"slices"
+	"strconv"
+	"strings"
 
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
@@ -29,9 +32,16 @@ func endsTLS(site *model.Site, b *model.Backend) []check.Finding {
 	f.Title = "HAProxy ends TLS, so client certificates never reach the API server"
 	f.Cause = "Kubelets, controllers and most admins prove who they are in the TLS handshake. Behind HAProxy's own handshake they arrive as system:anonymous. Only tokens still work."
 	denied := mostlyDenied(site, b)
-	switch plain := len(b.Encrypted()) == 0 && len(b.Servers) > 0 && b.DefaultsKnown() && !b.Servers[0].Opaque; {
-	case plain:
+	plain := len(b.Encrypted()) == 0 && len(b.Servers) > 0 && b.DefaultsKnown() && !b.Servers[0].Opaque
+	if plain {
 		f.Faults = append(f.Faults, logs.Unavailable, logs.Closed, logs.StreamCut)
+	}
+	ways := waysToAPI(site, front)
+	f.Faults = slices.DeleteFunc(f.Faults, func(fault logs.Fault) bool {
+		return slices.ContainsFunc(site.Complaints, func(c model.Complaint) bool { return c.Fault == fault && !ways.mayBlame(c) })
+	})
+	switch {
+	case plain:
 		rateCertain(site, &f)
 		f.Title = "HAProxy ends TLS and sends plain text to the API server, which takes only TLS"
 		f.Cause = "Every request is answered with 400. Adding ssl to the servers would mend that, but client certificates would still be lost."
@@ -48,9 +58,50 @@ func endsTLS(site *model.Site, b *model.Backend) []check.Finding {
 	}
 	f.Fix.Summary = "Pass TLS through: mode tcp, and no ssl on the bind or server lines. The API servers' certificates must then carry the endpoint's name."
 	if len(b.Frontends) == 1 && !slices.ContainsFunc(front.Backends, func(o *model.Backend) bool { return o.API == "" }) {
-		f.Fix.Edits, f.Fix.Optional = passThrough(front), f.Severity != check.Error
+		shown := slices.ContainsFunc(site.Complaints, func(c model.Complaint) bool {
+			// A probe tries frontends that no client with a certificate may be meant to use.
+			probedAside := ways.passthrough && strings.HasPrefix(c.Cite.File, "probe ")
+			return !c.Over && !probedAside && slices.Contains(f.Faults, c.Fault) && ways.cameThrough(c)
+		})
+		f.Fix.Edits, f.Fix.Optional = passThrough(front), !shown && (!plain || len(ways.others) > 0)
 	}
 	return []check.Finding{f}
+}
+
+// apiWays sorts the binds that lead to the API into those on which one frontend ends TLS, and the others.
+type apiWays struct {
+	own, others []config.Bind
+	// passthrough says that one of the others leaves TLS alone.
+	passthrough bool
+}
+
+func waysToAPI(site *model.Site, front *model.Frontend) apiWays {
+	var w apiWays
+	for _, o := range site.Frontends {
+		for _, bind := range o.Binds {
+			if o == front && bind.SSL.Value {
+				w.own = append(w.own, bind)
+			} else if o.ServesAPI() {
+				w.others = append(w.others, bind)
+				w.passthrough = w.passthrough || !bind.SSL.Value && o.Mode.Value != "http"
+			}
+		}
+	}
+	return w
+}
+
+func dialled(c model.Complaint, binds []config.Bind) bool {
+	host, digits, _ := net.SplitHostPort(c.Address)
+	port, _ := strconv.Atoi(digits)
+	return port > 0 && slices.ContainsFunc(binds, func(b config.Bind) bool { return !b.Address.Unknown && mayReach(host, port, b.Address) })
+}
+
+func (w apiWays) cameThrough(c model.Complaint) bool {
+	return dialled(c, w.own) && !dialled(c, w.others)
+}
+
+func (w apiWays) mayBlame(c model.Complaint) bool {
+	return w.cameThrough(c) || !w.passthrough && !dialled(c, w.others)
 }
 
 // mostlyDenied quotes a 401 or 403, if that is how most requests have ended since HAProxy last loaded.

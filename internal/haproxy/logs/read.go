@@ -156,8 +156,11 @@ func (r *reader) readMessage(env *envelope) bool {
 	if isHAProxy(m.program) {
 		r.sawHAProxy()
 	}
-	return r.readSystemd(m) || r.readSELinux(m) || r.readSession(m) ||
-		r.readAPIServer(m) || r.readClientLog(m) || klog || r.readRetyped(m, env) || r.inOutput(m)
+	if r.readSystemd(m) || r.readSELinux(m) || r.readSession(m) || r.readAPIServer(m) || r.readClientLog(m) || klog {
+		return true
+	}
+	retyped := r.readRetyped(m, env)
+	return r.readToldAnswer(m) || retyped || r.inOutput(m)
 }
 
 // readRepeat reads the line with which older syslog daemons stand in for copies of the last one.
