@@ -1,0 +1,110 @@
+package denial
+
+import (
+	"slices"
+	"strings"
+
+	"fairway/internal/policy/traffic"
+	"fairway/internal/source"
+)
+
+const (
+	dnsPort = 53
+	// maxTrace is how many lines may lie between a failed call and the error at the end of its stack trace.
+	maxTrace = 60
+)
+
+// failureKind tells a failure by its wording. A timeout on a connection that was open is none.
+func failureKind(lower string) Kind {
+	has := func(phrases ...string) bool { return containsAny(lower, phrases...) }
+	switch {
+	case has("unknownhostexception", "no such host", "not resolve", "can't resolve", "unable to resolve", "failed to resolve", "not be resolved",
+		"in name resolution", "name or service not known", "eai_again", "enotfound", "resolving timed out", "bad address '", "unresolvedaddress",
+		"no servers could be reached", "not translate host name", "host not found", "unknown host", "getaddrinfo failed", "failed to lookup address"),
+		has("lookup ") && has("i/o timeout", "server misbehaving"):
+		return Lookup
+	case has("connection refused", "econnrefused"):
+		return Refused
+	case has("read timed out", "readtimeout", "while reading", "while sending", "read tcp", "write tcp", "handshake", "idle timeout", "probe failed",
+		"query timed out", "statement timeout", "lock wait", "gateway time", "layer4 timeout", "layer6 timeout", "layer7 timeout"):
+		return 0
+	case has("timed out", "times out", "i/o timeout", "etimedout", "connecttimeout", "connect_timeout_error", "und_err_connect_timeout", "timeout was reached",
+		"timeout expired", "deadline exceeded", "client.timeout exceeded", "opentimeout", "timeout connecting", "timeout while connecting", "timeouterror"),
+		has("connect timeout", "connection timeout") && has("err", "fail", "exception", "warn"):
+		return Timeout
+	}
+	return 0
+}
+
+// readFailure reads a line of an application or a tool. The result has no Kind if it shows no failure.
+func (s *session) readFailure(text, lower string, cite source.Cite) Observation {
+	kind := failureKind(lower)
+	calls := containsAny(lower, "to connect", "not connect", "n't connect", "connecting to", "connection to", "connect to", "trying ", "connect_exception")
+	if kind == 0 && !calls {
+		return Observation{}
+	}
+	from, message := s.cutSource(text)
+	all := words(message)
+	o := Observation{Kind: kind, From: from, Packet: traffic.Packet{Protocol: traffic.TCP}}
+	t := findTarget(destinationWords(message, all))
+	o.Mentions = mentions(all, t)
+	if kind == 0 {
+		if t.named() {
+			s.call = &call{t, o.Mentions, cite}
+		}
+		return Observation{}
+	}
+	if c := s.call; c != nil && len(t.sure) == 0 && t.port == 0 && cite.Line-c.cite.Line <= maxTrace && continues(lower, cite.Line-c.cite.Line) {
+		c.sure, c.bare = slices.Clip(c.sure), append(slices.Clip(c.bare), t.bare...)
+		t, o.Mentions, o.Cites = c.target, c.mentions, []source.Cite{c.cite}
+	} else if len(t.sure) == 0 && t.port == 0 && s.asked.named() && cite.Line-s.prompt <= maxTrace {
+		t = s.asked
+	}
+	s.call = nil
+	if o.To, o.Packet.Port = t.ends(), t.port; t.port == dnsPort && kind != Refused {
+		o.Kind, o.Packet.Port = Lookup, 0
+		o.To = slices.DeleteFunc(o.To, func(e End) bool { return isAddress(e.Name) })
+	}
+	if o.Kind != Lookup && len(o.To) == 0 {
+		return Observation{}
+	}
+	if strings.Contains(lower, " udp ") && o.Kind != Lookup {
+		o.Packet.Protocol = traffic.UDP
+	}
+	if i := slices.Index(all, "->"); i > 0 {
+		if host, _ := hostPort(all[i-1]); isAddress(host) && o.From.Name == "" {
+			o.From.Name = host
+		}
+	}
+	return o
+}
+
+// continues reports whether an error belongs to the call some lines above it, and is not a record of its own.
+func continues(lower string, distance int) bool {
+	return distance <= 2 && containsAny(lower, "exception", "error:", "wget:", "curl:", "* ") || strings.Contains(lower, "caused by")
+}
+
+// destinationWords leaves out what nginx adds about the request that it was serving.
+func destinationWords(message string, all []string) []string {
+	if _, upstream, found := strings.Cut(message, ", upstream: "); found {
+		upstream, _, _ = strings.Cut(upstream, ", ")
+		return words(upstream)
+	}
+	if before, _, found := strings.Cut(message, ", client: "); found {
+		return words(before)
+	}
+	return all
+}
+
+// mentions are the words that look like a pod's name, which always has a hyphen unless a person chose it.
+func mentions(all []string, t target) []string {
+	var names []string
+	for i, word := range all {
+		keyed := i > 0 && slices.Contains([]string{"pod", "pod_name", "podName", "from"}, all[i-1])
+		if (keyed || strings.Contains(word, "-")) && isName(word) && len(names) < maxNames &&
+			!slices.Contains(t.sure, word) && !slices.Contains(t.bare, word) && !slices.Contains(names, word) {
+			names = append(names, word)
+		}
+	}
+	return names
+}
