@@ -16,6 +16,8 @@ type Check struct {
 	Page string
 	// Kubernetes marks a check that applies only to proxies in front of API servers.
 	Kubernetes bool
+	// Network marks a check of a cluster's policies and Services, and not of an HAProxy.
+	Network bool
 	// Needs is the evidence without which the check's silence proves nothing.
 	Needs []Need
 	// Explains lists the checks whose findings are symptoms of this one's.
@@ -54,6 +56,12 @@ const (
 	Probes
 	APIServerLog
 	FileModes
+	// Manifests is a cluster's objects, all of them readable.
+	Manifests
+	// Pods is manifests with a pod or workload among them.
+	Pods
+	// Failures is evidence of connections that failed.
+	Failures
 )
 
 // Met reports whether the site has this evidence.
@@ -75,6 +83,12 @@ func (n Need) Met(s *model.Site) bool {
 		return s.HasAPIServerLog()
 	case FileModes:
 		return s.HasConfig() && s.Files[0].Mode != 0
+	case Manifests:
+		return s.Network != nil && s.Network.Cluster != nil
+	case Pods:
+		return Manifests.Met(s) && len(s.Network.Cluster.Peers) > 0
+	case Failures:
+		return s.Network != nil && len(s.Network.Attempts) > 0
 	}
 	return false
 }
@@ -90,5 +104,8 @@ func (n Need) String() string {
 		Probes:       "live requests (--probe)",
 		APIServerLog: "an API server's log (crictl logs, on a control-plane node)",
 		FileModes:    "the configuration as a file on disk",
+		Manifests:    "the cluster's manifests, all of them readable, or --cluster",
+		Pods:         "the pods and Services too (kubectl get ns,pods,svc -A -o yaml), or --cluster",
+		Failures:     "a log of the pod that fails (kubectl logs POD > POD.log), or Whisker's flows",
 	}[n]
 }

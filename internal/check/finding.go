@@ -5,6 +5,7 @@ import (
 
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/model"
+	"fairway/internal/policy/propose"
 	"fairway/internal/source"
 )
 
@@ -53,6 +54,9 @@ type Finding struct {
 	// Backend and Servers say whose symptoms the finding can explain. Empty means any.
 	Backend string
 	Servers []string
+	// Locus is the policy or rule that a finding about a network hangs on, and Covers the loci whose findings it explains.
+	Locus  string
+	Covers []string
 	// Aside marks a finding about a proxy that has nothing to do with the API servers beside it.
 	Aside bool
 	// Faults are the errors that this cause gives to clients.
@@ -70,6 +74,9 @@ type Finding struct {
 type Fix struct {
 	Summary string
 	Edits   []source.Edit
+	// Manifest is new policy to apply, as YAML, and Opens the flows that it is for.
+	Manifest string
+	Opens    []propose.Need
 	// Commands are for the operator to run. Text from evidence is quoted in them.
 	Commands []string
 	// Optional marks edits that rest on a decision only the operator can make.

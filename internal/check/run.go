@@ -27,9 +27,12 @@ type NotChecked struct {
 func Run(site *model.Site, checks []Check, silences []*Silence) Result {
 	r := Result{Site: site}
 	hasAPI := len(site.APIBackends()) > 0
-	silences = slices.Concat(commentSilences(site), silences)
+	silences = slices.Concat(commentSilences(site), manifestSilences(site, checks), silences)
 	var findings []Finding
 	for _, c := range checks {
+		if !c.appliesTo(site) {
+			continue
+		}
 		found := c.Run(site)
 		for _, f := range found {
 			f.Check, f.Aside = c.ID, f.Aside && hasAPI
@@ -46,6 +49,10 @@ func Run(site *model.Site, checks []Check, silences []*Silence) Result {
 	findings = append(findings, r.faultySilences(silences, checks)...)
 	r.Findings = fold(findings, checks)
 	return r
+}
+
+func (c Check) appliesTo(site *model.Site) bool {
+	return site != nil && c.Network == (site.Network != nil)
 }
 
 func withoutEchoes(findings []Finding) []Finding {
@@ -146,6 +153,8 @@ func (f Finding) explains(symptom Finding, checks []string) bool {
 	switch {
 	case f.Severity < symptom.Severity || f.Basis == Risk && symptom.Basis != Risk:
 		return false
+	case symptom.Locus != "":
+		return slices.Contains(f.Covers, symptom.Locus) && slices.Contains(checks, symptom.Check)
 	case symptom.Complaint != "":
 		return !f.Aside && slices.Contains(f.Faults, symptom.Complaint)
 	}

@@ -60,13 +60,39 @@ func commentSilences(site *model.Site) []*Silence {
 			if !found {
 				continue
 			}
-			words := strings.Fields(rest)
-			s := &Silence{At: line.Span}
-			if len(words) > 0 {
-				s.Check, s.Reason = strings.TrimRight(words[0], ":"), strings.Join(words[1:], " ")
-			}
+			s := newSilence(line.Span, rest)
 			s.lines, s.subject = covered(doc.Lines[i:])
 			silences = append(silences, s)
+		}
+	}
+	return silences
+}
+
+func newSilence(at source.Span, text string) *Silence {
+	s := &Silence{At: at}
+	if words := strings.Fields(text); len(words) > 0 {
+		s.Check, s.Reason = strings.TrimRight(words[0], ":"), strings.Join(words[1:], " ")
+	}
+	return s
+}
+
+// manifestSilences finds the same comment in YAML, where it covers the line that it is on or above.
+// One that is about HAProxy belongs to a configuration in a ConfigMap.
+func manifestSilences(site *model.Site, checks []Check) []*Silence {
+	if site.Network == nil {
+		return nil
+	}
+	var silences []*Silence
+	for _, f := range site.Network.Files {
+		for n, marked := 1, strings.Contains(f.Text, silenceMark); marked && n <= f.LineCount(); n++ {
+			before, rest, found := strings.Cut(f.LineSpan(n).Text(), "# "+silenceMark)
+			s := newSilence(f.LineSpan(n), rest)
+			if s.lines = s.At; strings.TrimSpace(before) == "" {
+				s.lines = source.FirstSet(f.LineSpan(n+1), s.At)
+			}
+			if found && slices.ContainsFunc(checks, func(c Check) bool { return c.ID == s.Check && c.Network }) {
+				silences = append(silences, s)
+			}
 		}
 	}
 	return silences
@@ -131,6 +157,11 @@ func UnusedSilences(silences []*Silence, checks []Check, results []Result) []Fin
 	var notChecked []NotChecked
 	for _, r := range results {
 		notChecked = append(notChecked, r.NotChecked...)
+	}
+	for _, c := range checks {
+		if !slices.ContainsFunc(results, func(r Result) bool { return c.appliesTo(r.Site) }) {
+			notChecked = append(notChecked, NotChecked{Check: c.ID})
+		}
 	}
 	var found []Finding
 	for _, s := range silences {

@@ -10,6 +10,7 @@ import (
 	"fairway/internal/evidence"
 	"fairway/internal/host"
 	"fairway/internal/model"
+	"fairway/internal/policy"
 	"fairway/internal/probe"
 	"fairway/internal/report"
 )
@@ -18,6 +19,9 @@ import (
 type Options struct {
 	Since    time.Duration
 	Silences []*check.Silence
+	// Namespace is for manifests that give none.
+	Namespace string
+	Policy    policy.Options
 	// Probe is nil unless live requests are wanted.
 	Probe *probe.Options
 	// Skip leaves servers out of the probes.
@@ -35,9 +39,9 @@ type Diagnosis struct {
 	Results []check.Result
 }
 
-// Diagnose reads the bundle and runs every check on each HAProxy in it.
+// Diagnose reads the bundle and runs every check on each HAProxy in it, and on its cluster.
 func Diagnose(ctx context.Context, bundle evidence.Bundle, opts Options) *Diagnosis {
-	reading := model.Options{Since: opts.Since}
+	reading := model.Options{Since: opts.Since, Namespace: opts.Namespace, Policy: opts.Policy}
 	if opts.Probe != nil {
 		reading.Endpoint = opts.Probe.Credentials.Endpoint()
 	}
@@ -49,7 +53,7 @@ func Diagnose(ctx context.Context, bundle evidence.Bundle, opts Options) *Diagno
 		probeSites(ctx, d.World.Sites, opts.Instances, *opts.Probe, opts.Skip)
 	}
 	all := checks.All()
-	for _, site := range d.World.Sites {
+	for _, site := range d.World.All() {
 		d.Results = append(d.Results, check.Run(site, all, opts.Silences))
 	}
 	if unused := check.UnusedSilences(opts.Silences, all, d.Results); len(unused) > 0 {

@@ -8,16 +8,18 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/denial"
 	"fairway/internal/evidence"
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/haproxy/stat"
 	"fairway/internal/haproxy/syntax"
+	"fairway/internal/kube"
 	"fairway/internal/observe"
 	"fairway/internal/source"
 )
 
 // MaxWholeFile is the size up to which a file may hold a configuration or statistics.
-// Anything larger is streamed as a log.
+// Anything larger is streamed as a log, unless it holds manifests.
 const MaxWholeFile = 16 << 20
 
 // Input says what became of one item of evidence.
@@ -44,11 +46,28 @@ type part struct {
 	timeline *logs.Timeline
 	record   observe.Record
 	backlogs []backlog
+	// unknown marks a file that is no evidence about HAProxy, and streamed one that was too large to hold.
+	unknown, streamed bool
+
+	objects   *kube.Objects
+	manifests *source.File
+	// broken says why its manifests could not be read.
+	broken                     string
+	onlyManifests, namesPolicy bool
+	denials                    *denial.Log
+}
+
+// reading is how the items of a bundle are read.
+type reading struct {
+	now, since time.Time
+	namespace  string
+	// findDenials has a long stream, which cannot be read again, searched for failed connections as it passes.
+	findDenials bool
 }
 
 func (p *part) isConfig() bool { return len(p.docs) > 0 }
 
-func readItem(item evidence.Item, now, since time.Time) *part {
+func readItem(item evidence.Item, how reading) *part {
 	p := &part{item: item, input: Input{Name: item.Name, Remedy: item.Remedy}}
 	text, err := item.Text()
 	if err != nil {
@@ -60,9 +79,14 @@ func readItem(item evidence.Item, now, since time.Time) *part {
 	if text.LoneCR {
 		p.converted = "text with CR line endings"
 	}
-	opts := logs.Options{Name: item.Name, Now: now, Since: since}
+	opts := logs.Options{Name: item.Name, Now: how.now, Since: how.since}
 	var head bytes.Buffer
 	_, err = head.ReadFrom(io.LimitReader(text, MaxWholeFile+1))
+	large := head.Len() > MaxWholeFile
+	if err == nil && large && item.Role != evidence.Log && IsManifests(item.Name, string(head.Bytes()[:1<<20])) {
+		_, err = head.ReadFrom(io.LimitReader(text, kube.MaxFileSize+1-int64(head.Len())))
+		large = false
+	}
 	switch {
 	case err != nil:
 		// What came before the damage is still a log, but half a configuration would mislead.
@@ -71,14 +95,30 @@ func readItem(item evidence.Item, now, since time.Time) *part {
 	case item.Role == evidence.Log || item.Role == evidence.Validation:
 		p.readLog(io.MultiReader(&head, text), opts)
 		p.input.Kinds = []string{string(item.Role)}
-	case head.Len() > MaxWholeFile:
-		if p.readLog(io.MultiReader(&head, text), opts); len(p.input.Kinds) == 0 {
-			p.input.Problem = fmt.Sprintf("it is no log, and anything else may be at most %d MiB", MaxWholeFile>>20)
-		}
+	case large:
+		p.readStream(io.MultiReader(&head, text), opts, how)
 	default:
-		p.readWhole(source.NewFile(item.Name, head.String()), opts)
+		p.file = source.NewFile(item.Name, head.String())
+		if item.Role != evidence.LoadedConfig {
+			p.onlyManifests = p.readManifests(p.file, how.namespace)
+		}
+		if !p.onlyManifests || item.Role != LiveCluster && len(p.file.Text) <= MaxWholeFile && len(syntax.Find(p.file)) > 0 {
+			p.readWhole(p.file, opts)
+		}
+		p.settleManifests()
 	}
 	return p
+}
+
+func (p *part) readStream(r io.Reader, opts logs.Options, how reading) {
+	if p.streamed = true; p.item.Once && how.findDenials {
+		denials := denial.NewReader(p.item.Name, how.since)
+		defer func() { p.denials = denials.Finish() }()
+		r = io.TeeReader(r, denials)
+	}
+	if p.readLog(r, opts); len(p.input.Kinds) == 0 {
+		p.unknown, p.input.Problem = p.input.Problem == "", fmt.Sprintf("it is no log, and anything else may be at most %d MiB", MaxWholeFile>>20)
+	}
 }
 
 func (p *part) readLog(r io.Reader, opts logs.Options) {
@@ -132,7 +172,7 @@ func (p *part) readWhole(f *source.File, opts logs.Options) {
 		p.readLog(strings.NewReader(rest), opts)
 	}
 	if len(p.input.Kinds) == 0 && p.input.Problem == "" {
-		p.input.Problem = "it is not a configuration, log or command output that fairway knows"
+		p.unknown, p.input.Problem = true, "it is not a configuration, log or command output that fairway knows"
 	}
 }
 

@@ -14,8 +14,11 @@ import (
 	"fairway/internal/source"
 )
 
-// Site is one HAProxy and everything known about it.
+// Site is one HAProxy and everything known about it, or else one cluster's Network.
 type Site struct {
+	// Network is nil for an HAProxy. Where it is set, the rest is empty.
+	Network *Network
+
 	// Name tells sites apart: the running instance, or else the first configuration file.
 	Name string
 	// Instance is the collector's name for the running HAProxy, or empty for saved files.

@@ -9,13 +9,17 @@ import (
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/haproxy/syntax"
 	"fairway/internal/observe"
+	"fairway/internal/policy"
 	"fairway/internal/redact"
 )
 
 // World is a bundle after reading.
 type World struct {
-	Sites  []*Site
-	Inputs []Input
+	// Sites is empty if the evidence is only about network policy.
+	Sites []*Site
+	// Cluster is the site that holds the Network, or nil if no evidence is about one.
+	Cluster *Site
+	Inputs  []Input
 	// Secrets are those that the configurations hold. They are for masking only.
 	Secrets []string
 }
@@ -26,29 +30,66 @@ type Options struct {
 	Since time.Duration
 	// Endpoint is the host:port that a kubeconfig gives for the API, or empty.
 	Endpoint string
+	// Namespace is for manifests that give none.
+	Namespace string
+	Policy    policy.Options
 }
 
-// Read parses every item of the bundle, once and in order, and joins them.
+// Read parses every item of the bundle, and joins them.
 func Read(bundle evidence.Bundle, opts Options) *World {
 	var since time.Time
 	if opts.Since > 0 {
 		since = bundle.Time.Add(-opts.Since)
 	}
 	w := &World{}
-	parts := make([]*part, len(bundle.Items))
-	for i, item := range bundle.Items {
-		parts[i] = readItem(item, bundle.Time, since)
-		if parts[i].isConfig() {
-			w.Secrets = append(w.Secrets, redact.ConfigSecrets(parts[i].file.Text)...)
+	parts := readItems(bundle.Items, reading{now: bundle.Time, since: since, namespace: opts.Namespace})
+	for _, p := range parts {
+		if p.isConfig() {
+			w.Secrets = append(w.Secrets, redact.ConfigSecrets(p.file.Text)...)
 		}
 	}
-	for _, g := range groupParts(parts) {
-		w.Sites = append(w.Sites, newSite(g, bundle.Time, opts.Endpoint))
+	if network := readNetwork(parts, since, opts.Policy); network != nil {
+		w.Cluster = newSite(&group{}, bundle.Time, "")
+		w.Cluster.Network = network
+	}
+	if groups := groupParts(parts); w.Cluster == nil || concernsBalancer(parts) {
+		for _, g := range groups {
+			w.Sites = append(w.Sites, newSite(g, bundle.Time, opts.Endpoint))
+		}
 	}
 	for _, p := range parts {
 		w.Inputs = append(w.Inputs, p.input)
 	}
 	return w
+}
+
+// readItems reads streams last, when it is known whether there are manifests to join them with.
+func readItems(items []evidence.Item, how reading) []*part {
+	parts := make([]*part, len(items))
+	var streams []int
+	for i, item := range items {
+		if item.Once {
+			streams = append(streams, i)
+			continue
+		}
+		parts[i] = readItem(item, how)
+		how.findDenials = how.findDenials || parts[i].holdsManifests()
+	}
+	for n, i := range streams {
+		beforeAnother := how
+		beforeAnother.findDenials = how.findDenials || n+1 < len(streams)
+		parts[i] = readItem(items[i], beforeAnother)
+		how.findDenials = how.findDenials || parts[i].holdsManifests()
+	}
+	return parts
+}
+
+// All are the sites to run the checks on.
+func (w *World) All() []*Site {
+	if w.Cluster == nil {
+		return w.Sites
+	}
+	return append(slices.Clip(w.Sites), w.Cluster)
 }
 
 // Understood reports whether any of the evidence could be read.

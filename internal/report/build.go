@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -81,6 +82,9 @@ func (b builder) addResult(r *Report, result check.Result) {
 		note.Text = gap.Reason
 		r.Notes = append(r.Notes, b.cite(note))
 	}
+	if site.Network != nil {
+		r.Notes = append(r.Notes, b.cites(site.Network.Notes)...)
+	}
 	if site.Unprobed != "" {
 		r.Notes = append(r.Notes, source.Cite{File: "probe", Text: site.Unprobed})
 	}
@@ -96,6 +100,9 @@ func (b builder) finding(f check.Finding, site *model.Site) Finding {
 		Check: f.Check, Severity: f.Severity.String(), Basis: f.Basis.String(), Site: b.siteName(site),
 		Subject: b.mask(f.Subject), Title: b.mask(f.Title), Cause: b.mask(f.Cause), Evidence: b.cites(f.Evidence), Symptoms: []Symptom{},
 		Fix: Fix{Summary: b.mask(f.Fix.Summary), Diff: Diff(f.Fix.Edits, b.mask), Commands: []string{}},
+	}
+	if out.Fix.Manifest = b.mask(f.Fix.Manifest); f.Fix.Manifest != "" {
+		out.Fix.Diff += NewFileDiff(ManifestFile, out.Fix.Manifest)
 	}
 	out.Fix.Optional = f.Fix.Optional && out.Fix.Diff != ""
 	at := f.At.Cite()
@@ -127,6 +134,19 @@ func (b builder) cite(c source.Cite) source.Cite {
 		c.Text = strings.ToValidUTF8(c.Text[:maxQuote], "") + "..."
 	}
 	return c
+}
+
+// ManifestFile is the name under which a diff adds new policy.
+const ManifestFile = "fairway-policy.yaml"
+
+// NewFileDiff is a unified diff that creates a file. The text must end in a newline.
+func NewFileDiff(name, text string) string {
+	var diff strings.Builder
+	fmt.Fprintf(&diff, "--- /dev/null\n+++ %s\n@@ -0,0 +1,%d @@\n", name, strings.Count(text, "\n"))
+	for line := range strings.Lines(text) {
+		diff.WriteString("+" + line)
+	}
+	return diff.String()
 }
 
 // Diff shows edits as a unified diff with secrets masked. It is empty if they cannot all be made.

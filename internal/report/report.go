@@ -60,6 +60,8 @@ type Fix struct {
 	Summary  string   `json:"summary"`
 	Diff     string   `json:"diff"`
 	Commands []string `json:"commands"`
+	// Manifest is new policy to apply, as YAML. Diff then shows it as a new file.
+	Manifest string `json:"manifest,omitempty"`
 	// Optional marks a diff that rests on a decision only the operator can make.
 	Optional bool `json:"optional"`
 }

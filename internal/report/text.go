@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"fairway/internal/check"
 	"fairway/internal/phrase"
 	"fairway/internal/source"
 )
@@ -220,6 +221,9 @@ func (p *Page) summary(r *Report, brief bool) {
 	text := strings.Join(counts, ", ") + "."
 	if len(counts) == 0 {
 		text = "No problem found in what was read."
+		if slices.ContainsFunc(r.NotChecked, func(n NotChecked) bool { return n.Needs == check.Manifests.String() }) {
+			text = "Network policy could not be judged."
+		}
 	}
 	if unread > 0 {
 		text += " " + phrase.Count(unread, "input") + " could not be read."
