@@ -15,6 +15,9 @@ func judge(plan Plan, probe network.Probe, wait time.Duration) (text string, con
 }
 
 func lookupText(plan Plan, probe network.Probe) string {
+	if len(probe.Attempts) > 1 && !probe.LookupFailed {
+		return "The name got no answer in time, which leaves open whether the lookup works. The address was tried next."
+	}
 	if !probe.LookupFailed {
 		return ""
 	}
