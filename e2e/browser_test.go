@@ -97,10 +97,12 @@ func testMapByKeyboard(t *testing.T, b *lab.Browser) {
 	p.Press(t, "/", "Tab", "Tab", "Tab", "Tab", "ArrowDown", "ArrowLeft")
 	p.hasFocusOn("front to back: some pairs or ports")
 	p.Press(t, "Enter")
+	p.hasFocusOn("front/web to back/db: 5432/tcp")
+	p.Press(t, "ArrowDown")
 	p.hasFocusOn("front/admin to back/db: denied")
 	p.Press(t, "Enter")
 	p.shows("#pair", "No policy selects it for egress", "denied Dropped at the end of tier default", "cluster.yaml:11 podSelector: {}")
-	p.Press(t, "Escape", "ArrowDown", "Enter")
+	p.Press(t, "Escape", "ArrowUp", "Enter")
 	p.shows("#pair", "front/web → back/db", "5432/tcp ✓ allowed Allowed by ingress rule 0", "cluster.yaml:13 - from:", "other ports ✕ denied", "fairway why front/web back/db PORT")
 	p.Press(t, "Escape", "Escape")
 	p.hasFocusOn("front to back: some pairs or ports")
@@ -145,7 +147,7 @@ metadata: {name: "@", namespace: "@"}
 spec: {podSelector: {}} # @
 ---
 {apiVersion: projectcalico.org/v3, kind: NetworkPolicy, metadata: {name: "@", namespace: "@"}, spec: {selector: "@"}}`, "@", markup))
-	p.click("#pair-rows button")
+	p.click(`#pair-rows [aria-label$="denied"]`)
 	p.shows("#matrix", markup)
 	p.shows("#notes", markup)
 	p.shows("#pair", markup+"="+markup, "# "+markup, markup+" selects it")

@@ -21,7 +21,7 @@ func mapCommand(streams Streams) *cobra.Command {
 		Long: `List who reaches whom on TCP, UDP and SCTP, by workload, grouping those that behave alike.
 With -n it keeps the connections that start or end in that namespace.
 
---format html writes one offline page, with the rules behind every pair. Beyond 3,000 workloads it needs -n.`,
+--format html writes one offline page, with the rules behind every pair. From about 3,000 workloads it needs -n.`,
 		Example: `  fairway map -n production
   helm template . | fairway map -f - --format html > map.html`,
 		Args: cobra.NoArgs,

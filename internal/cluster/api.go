@@ -116,7 +116,11 @@ func getOnce[T any](ctx context.Context, client *http.Client, target *url.URL) (
 		}
 		return answer, &statusError{response.StatusCode, time.Duration(seconds) * time.Second}
 	}
-	if err := json.NewDecoder(io.LimitReader(response.Body, maxAnswerSize)).Decode(&answer); err != nil {
+	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerSize))
+	if err != nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(body, &answer); err != nil {
 		return answer, fmt.Errorf("its answer is not Kubernetes' JSON: %w", err)
 	}
 	return answer, nil

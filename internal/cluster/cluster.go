@@ -35,7 +35,8 @@ type Listing struct {
 }
 
 // List fetches the objects. A kind that matters and cannot be read is no error: it is recorded as
-// hidden, which makes the answers unknown.
+// hidden, which makes the answers unknown. Pods are the exception, as without them every address
+// would seem to be outside the cluster.
 func List(ctx context.Context, opts Options) (Listing, error) {
 	api, namespace, err := connect(opts)
 	if err != nil {
@@ -49,6 +50,9 @@ func List(ctx context.Context, opts Options) (Listing, error) {
 	if err == nil {
 		inParallel(lists, func(l *list) { api.fill(ctx, l) })
 		inParallel(lists, func(l *list) { api.fillFromTiers(ctx, l, lists) })
+		if pods := find(lists, "", "pods"); pods.err != nil {
+			err = fmt.Errorf("asked to list the pods of all namespaces, %w", pods.err)
+		}
 	}
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)

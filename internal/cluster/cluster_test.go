@@ -124,12 +124,12 @@ func TestWhatIsHidden(t *testing.T) {
 		"the cluster-wide group is down": {routes{"/apis/policy.networking.k8s.io/v1alpha2": refuse(503)}, "*.policy.networking.k8s.io"},
 		"another group is failing":       {routes{"/apis/cilium.io/v2": refuse(500)}, "*.cilium.io"},
 		"a built-in kind is not found":   {routes{"/apis/networking.k8s.io/v1/networkpolicies": refuse(404)}, "networkpolicies.networking.k8s.io"},
-		"an answer is not a list":        {routes{"/api/v1/pods": answer("{}")}, "pods"},
-		"an answer is cut short":         {routes{"/api/v1/pods": answer(`{"kind": "PodList", "items": [`)}, "pods"},
-		"the pages never end":            {routes{"/api/v1/pods": listOf("again", "a")}, "pods"},
-		"the token always expires":       {routes{"/api/v1/pods": refuse(410)}, "pods"},
-		"the server is always busy":      {routes{"/api/v1/pods": refuse(429)}, "pods"},
-		"a redirect":                     {routes{"/api/v1/pods": http.RedirectHandler("/elsewhere", http.StatusFound).ServeHTTP}, "pods"},
+		"an answer is not a list":        {routes{"/api/v1/nodes": answer("{}")}, "nodes"},
+		"an answer is cut short":         {routes{"/api/v1/nodes": answer(`{"kind": "NodeList", "items": [`)}, "nodes"},
+		"the pages never end":            {routes{"/api/v1/nodes": listOf("again", "a")}, "nodes"},
+		"the token always expires":       {routes{"/api/v1/nodes": refuse(410)}, "nodes"},
+		"the server is always busy":      {routes{"/api/v1/nodes": refuse(429)}, "nodes"},
+		"a redirect":                     {routes{"/api/v1/nodes": http.RedirectHandler("/elsewhere", http.StatusFound).ServeHTTP}, "nodes"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if objects, _ := listFrom(t, c.routes); strings.Join(objects.Hidden, " ") != c.want {
@@ -200,6 +200,7 @@ func TestNoClusterSuggestsFiles(t *testing.T) {
 		"no kubeconfig":        {},
 		"no such file":         {Kubeconfig: missing},
 		"other":                {Kubeconfig: serve(t, nil).Kubeconfig, Context: "other"},
+		"list the pods":        serve(t, routes{"/api/v1/pods": refuse(403)}),
 		"your credentials":     serve(t, routes{"/apis": refuse(401)}),
 		"not Kubernetes' JSON": serve(t, routes{"/apis": answer("<html>")}),
 		"not a Kubernetes API": serve(t, routes{"/apis": answer("{}")}),

@@ -162,16 +162,19 @@ function chooseCell(chosen) {
 
 function drawPairs() {
   const [sources, targets] = ['from', 'to'].map(side => view.cell ? view.cell[side].ends : view[side].flatMap(group => group.ends));
-  const wanted = view.states.map(state => !byId('show').value || byId('show').value.split(' ').includes(state));
+  // Denied pairs come last, as they are most of a well-guarded cluster.
+  const passes = (byId('show').value || 'some all unknown,none').split(',').map(states => view.states.map(state => states.split(' ').includes(state)));
   // There can be millions, so they are counted and only one page is kept.
   const scan = (first, size) => {
     const kept = [];
     let total = 0;
-    for (const to of targets) {
-      const outcomes = row(data.ends[to].into);
-      for (const from of sources) {
-        if (outcomes[from] === NO_PAIR || !wanted[outcomes[from]] || total++ < first || !size) continue;
-        if (kept.push([from, to, outcomes[from]]) === size) return {kept};
+    for (const wanted of passes) {
+      for (const to of targets) {
+        const outcomes = row(data.ends[to].into);
+        for (const from of sources) {
+          if (outcomes[from] === NO_PAIR || !wanted[outcomes[from]] || total++ < first || !size) continue;
+          if (kept.push([from, to, outcomes[from]]) === size) return {kept};
+        }
       }
     }
     return {kept, total};
