@@ -14,6 +14,16 @@ import (
 	"fairway/internal/source"
 )
 
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
 func shop(t *testing.T) *policy.Cluster {
 	const pod = `{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {%s}}, spec: {containers: [{name: c, image: %q}]}, status: {phase: Running, podIP: %s, podIPs: [{ip: %[4]s}]}}`
 	const service = `{apiVersion: v1, kind: Service, metadata: {name: %s}, spec: {clusterIP: %s, selector: {app: %s}, ports: [{port: 80, targetPort: 8080}]}}`

@@ -1,3 +1,5 @@
+//go:build linux
+
 package podprobe
 
 import (
@@ -37,16 +39,6 @@ exit $status
 `
 
 func TestMain(m *testing.M) { os.Exit(lab.RunIsolated(m)) }
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 func write(t *testing.T, path, content string) {
 	t.Helper()
