@@ -9,6 +9,7 @@ import (
 	"fairway/internal/checks/exposure"
 	"fairway/internal/checks/health"
 	"fairway/internal/checks/loading"
+	"fairway/internal/checks/network"
 	"fairway/internal/checks/traffic"
 	"fairway/internal/model"
 )
@@ -25,5 +26,5 @@ func All() []check.Check {
 	silences := check.Check{ID: check.SilenceCheck, Run: func(*model.Site) []check.Finding { return nil }}
 	hosts := check.Check{ID: HostsDisagree, Run: silences.Run}
 	return slices.Concat(loading.All(), traffic.Path(), health.Causes(), traffic.Limits(), health.States(),
-		exposure.All(), traffic.Unexplained(), check.WithPages(pages, hosts, silences))
+		network.All(), exposure.All(), traffic.Unexplained(), check.WithPages(pages, hosts, silences))
 }

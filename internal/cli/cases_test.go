@@ -55,6 +55,7 @@ func anonymous(t *testing.T, name string) (folder, where string) {
 
 func TestFirstFindingIsTheCause(t *testing.T) {
 	for name, cause := range map[string]string{
+		"canary-cut-off":             "policy-denies-connection",
 		"cert-lacks-vip":             "cert-lacks-address",
 		"check-401-anonymous-off":    "check-unauthorized",
 		"check-options-on-own-lines": "config-misplaced-option",

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fairway/internal/checks"
+	"fairway/internal/doctor"
 	"fairway/internal/report"
 )
 
@@ -16,18 +17,22 @@ func doctorCommand(streams Streams) *cobra.Command {
 	var verbose bool
 	cmd := &cobra.Command{
 		Use:   "doctor [PATH...]",
-		Short: "Name why the Kubernetes API behind HAProxy fails",
+		Short: "Name why the Kubernetes API behind HAProxy, or traffic between pods, fails",
 		Long: `Name why the Kubernetes API behind HAProxy fails, with the line to change and the fix.
 
 With no path, doctor finds the HAProxy of this host, reads its configuration, sockets
 and logs, and probes its servers. With paths (files, folders, archives, a bundle from
 collect, or - for standard input) it tells each file by its content, and opens no
-connection unless --probe is given. It never changes anything.`,
+connection unless --probe is given. It never changes anything.
+
+Given manifests, or --cluster, it checks network policies and Services, and ties
+timeouts in pods' logs, packet logs and flow logs to the rule behind them.`,
 		Example: `  sudo fairway doctor
   sudo fairway doctor --kubeconfig /etc/kubernetes/admin.conf
   fairway doctor --host admin@lb1 --host admin@lb2
   fairway doctor haproxy.cfg haproxy.log kubectl-error.txt
   journalctl -u haproxy | fairway doctor /etc/haproxy -
+  fairway doctor --cluster es-canary-0.log
   fairway doctor haproxy.cfg --fail-on warning --format sarif`,
 	}
 	sources.addTo(cmd)
@@ -55,9 +60,22 @@ connection unless --probe is given. It never changes anything.`,
 		if r.Count("error") > 0 || r.Count(failOn.value) > 0 {
 			return errProblem
 		}
-		return nil
+		return unjudged(d)
 	}
 	return cmd
+}
+
+// unjudged is an error if the evidence is about network policy, and no verdict could be given.
+func unjudged(d *doctor.Diagnosis) error {
+	switch site := d.World.Cluster; {
+	case site == nil || site.Network.Cluster != nil:
+		return nil
+	case site.Network.Broken:
+		return errors.New("some manifests could not be read, and may hold a policy, so no policy verdict is given")
+	case len(d.World.Sites) == 0:
+		return errors.New("there are denied connections and no policies to explain them: pass the manifests too, or add --cluster")
+	}
+	return nil
 }
 
 func writeReport(w io.Writer, r *report.Report, format string, verbose bool) error {
@@ -75,5 +93,5 @@ func nothingUnderstood(r *report.Report) error {
 	for _, in := range r.Inputs {
 		lines = append(lines, report.Printable(in.Unread()))
 	}
-	return errors.New(strings.Join(append(lines, "Pass haproxy.cfg, HAProxy's log, show stat or a client's error, or no path to look at this host."), "\n"))
+	return errors.New(strings.Join(append(lines, "Pass haproxy.cfg, HAProxy's log, show stat, a client's error or Kubernetes manifests, or no path to look at this host."), "\n"))
 }

@@ -16,9 +16,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"fairway/internal/check"
+	"fairway/internal/cluster"
 	"fairway/internal/collect"
 	"fairway/internal/doctor"
 	"fairway/internal/evidence"
+	"fairway/internal/model"
 	"fairway/internal/probe"
 	"fairway/internal/source"
 )
@@ -37,6 +39,9 @@ type evidenceFlags struct {
 	kubeconfig, context string
 	silenceFile         string
 	stateDir            string
+	// live has the cluster listed, and cluster says how to judge it or any manifests.
+	live    bool
+	cluster clusterFlags
 	// storedSilences came with a bundle.
 	storedSilences *evidence.Item
 	// edits reports whether the command would go on to edit the files that it reads.
@@ -50,9 +55,13 @@ func (e *evidenceFlags) addTo(cmd *cobra.Command) {
 	flags.DurationVar(&e.patience, "probe-timeout", 15*time.Second, "the longest that probing may take")
 	flags.IntVar(&e.pid, "pid", 0, "on this host, look only at the HAProxy with this process id")
 	flags.Var(&e.since, "since", "leave out log lines older than this, such as 30m, 1h or 2d")
-	flags.StringVar(&e.kubeconfig, "kubeconfig", "", "also probe the frontend with this kubeconfig's CA and credentials")
+	flags.StringVar(&e.kubeconfig, "kubeconfig", "", "the kubeconfig for --cluster, and whose CA and credentials also probe the frontend")
 	flags.StringVar(&e.context, "context", "", "the kubeconfig context to use")
 	flags.StringVar(&e.silenceFile, "ignore-file", "", "a file of findings to silence (default "+defaultSilenceFile+", if it exists)")
+	flags.BoolVar(&e.live, "cluster", false, "read policies, pods and Services from the live cluster (with no path or --pid, nothing else)")
+	flags.StringVarP(&e.cluster.namespace, "namespace", "n", "", "the namespace of manifests that give none")
+	flags.StringVar(&e.cluster.version, "calico-version", "", "such as 3.32 (default: detected; if unknown, every kind is enforced)")
+	flags.StringSliceVar(&e.cluster.podCIDRs, "pod-cidr", nil, "where workloads with no pod yet get their addresses (default: detected, or any private range)")
 	cmd.MarkFlagsMutuallyExclusive("probe", "no-probe")
 	e.edits = func() bool { return canChange(cmd) && !printsPatch(cmd) }
 }
@@ -86,16 +95,21 @@ func (a *age) Set(text string) error {
 // gather collects the evidence in the paths, or with none on this host.
 func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Streams) (evidence.Bundle, doctor.Options, error) {
 	opts := doctor.Options{Since: time.Duration(e.since)}
-	probing := e.probe || len(paths) == 0 && !e.noProbe
+	onHost := len(paths) == 0 && (!e.live || e.pid != 0)
+	probing := e.probe || onHost && !e.noProbe
 	switch {
 	case e.pid != 0 && len(paths) > 0:
 		return evidence.Bundle{}, opts, errors.New("--pid looks at this host, so it takes no path")
-	case (e.kubeconfig != "" || e.context != "") && !probing:
-		return evidence.Bundle{}, opts, errors.New("a kubeconfig is used only for probing: add --probe")
+	case (e.kubeconfig != "" || e.context != "") && !probing && !e.live:
+		return evidence.Bundle{}, opts, errors.New("a kubeconfig is used only for probing, or to list the cluster: add --probe or --cluster")
 	case e.patience <= 0:
 		return evidence.Bundle{}, opts, errors.New("--probe-timeout must be more than 0")
 	}
 	var err error
+	opts.Namespace = e.cluster.namespace
+	if opts.Policy, err = e.cluster.options(); err != nil {
+		return evidence.Bundle{}, opts, err
+	}
 	if item, found := e.ignoreFile(); found {
 		if opts.Silences, err = readSilences(item); err != nil {
 			return evidence.Bundle{}, opts, err
@@ -109,13 +123,16 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 			}
 		}
 	}
-	var bundle evidence.Bundle
+	bundle := evidence.Bundle{Time: time.Now()}
 	if len(paths) > 0 {
 		bundle = collect.Paths(paths, streams.In, time.Now())
-	} else {
+	} else if onHost {
 		bundle, opts.Instances, err = collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})
 	}
-	if bundle.Stored {
+	if e.live && err == nil {
+		err = e.addCluster(ctx, &bundle, &opts)
+	}
+	if bundle.Stored && err == nil {
 		err = e.adopt(&bundle, &opts)
 		return bundle, opts, err
 	}
@@ -123,6 +140,16 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 	history, _ := storeIn(e.stateDir).Load()
 	bundle.Add(history.Evidence(bundle)...)
 	return bundle, opts, err
+}
+
+// addCluster puts the live cluster before the files, whose objects then count as a change to it.
+func (e *evidenceFlags) addCluster(ctx context.Context, bundle *evidence.Bundle, opts *doctor.Options) error {
+	listing, err := cluster.List(ctx, cluster.Options{Kubeconfig: e.kubeconfig, Context: e.context})
+	for i := range listing.Items {
+		listing.Items[i].Role = model.LiveCluster
+	}
+	bundle.Items, opts.Namespace = append(listing.Items, bundle.Items...), cmp.Or(opts.Namespace, listing.Namespace)
+	return err
 }
 
 // adopt takes over the options that a stored bundle was made with. Its paths and addresses are

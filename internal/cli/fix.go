@@ -26,6 +26,7 @@ type fixFlags struct {
 	sources evidenceFlags
 	only    []string
 	repeat  string
+	output  string
 }
 
 func fixCommand(streams Streams) *cobra.Command {
@@ -38,10 +39,14 @@ validate, back up, write, reload, prove, and roll back if the proof fails.
 
 It takes the same evidence as doctor. Without --apply it prints the plan and stops.
 An edit that rests on your decision, such as removing a dead server, is made only
-if --only names its check.`,
+if --only names its check.
+
+For network policy it prints new manifests, or with --apply writes them to the new
+file that -o names. It never applies them to a cluster.`,
 		Example: `  sudo fairway fix
   sudo fairway fix --only check-deadline-too-short --apply
-  fairway fix roles/lb/templates/haproxy.cfg.j2 --format patch | git apply`,
+  fairway fix roles/lb/templates/haproxy.cfg.j2 --format patch | git apply
+  fairway fix --cluster es-canary-0.log --apply -o allow-canary.yaml`,
 	}
 	flags.addTo(cmd)
 	flags.sources.addTo(cmd)
@@ -49,6 +54,7 @@ if --only names its check.`,
 	_ = cmd.RegisterFlagCompletionFunc("only", completeChecks)
 	cmd.Flags().StringVar(&flags.repeat, "repeat", "", "make the change with this id again, after something has undone it")
 	_ = cmd.RegisterFlagCompletionFunc("repeat", completeChanges(&flags.stateDir))
+	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "with --apply, the new file to write policy manifests to")
 	cmd.MarkFlagsMutuallyExclusive("repeat", "only")
 	format := addChoice(cmd, "format", "print the plan, or just a patch for the file's repository", "text", "patch")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -86,10 +92,16 @@ func (f *fixFlags) diagnose(ctx context.Context, paths []string, streams Streams
 			fmt.Fprintln(streams.Err, report.Printable(in.Unread()))
 		}
 	}
-	if !slices.ContainsFunc(d.Results, func(r check.Result) bool { return r.Site != nil && r.Site.HasConfig() }) {
+	if !hasConfig(d) && d.World.Cluster == nil {
 		return nil, errors.New("there is no configuration to fix among what was read")
+	} else if !hasConfig(d) {
+		return d, unjudged(d)
 	}
 	return d, nil
+}
+
+func hasConfig(d *doctor.Diagnosis) bool {
+	return slices.ContainsFunc(d.World.Sites, (*model.Site).HasConfig)
 }
 
 // proposals has one entry for each result that has a configuration.
@@ -119,8 +131,12 @@ func (f *fixFlags) printPatch(ctx context.Context, paths []string, streams Strea
 			notes = append(notes, why+".")
 		}
 	}
+	added, err := f.proposePolicy(d)
+	if err != nil {
+		return err
+	}
 	patch := change.Patch(rewrites, d.World.Secrets)
-	if patch == "" {
+	if notes = slices.Concat(notes, added.left, added.Notes); patch == "" && added.YAML == "" {
 		notes = append(notes, "Nothing to change.")
 	} else if strings.Contains(patch, redact.Mask) {
 		notes = append(notes, "A changed line holds a secret, which is masked: that part of the patch must be made by hand.")
@@ -132,16 +148,26 @@ func (f *fixFlags) printPatch(ctx context.Context, paths []string, streams Strea
 	for _, note := range notes {
 		fmt.Fprintln(streams.Err, report.Printable(mask(note)))
 	}
-	_, err = io.WriteString(streams.Out, patch)
+	_, err = io.WriteString(streams.Out, patch+f.manifestPatch(added))
 	return err
 }
 
 func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) error {
+	if f.output != "" && !f.apply {
+		return errors.New("-o writes a file, so it needs --apply: without both, the manifests are printed")
+	}
 	unmended := false
+	var added policyFix
+	errOnlyPolicy := errors.New("there is no configuration")
 	err := f.start(streams).run(ctx, func(ctx context.Context, _ journal.History) (*change.Plan, []string, error) {
 		d, err := f.diagnose(ctx, paths, streams)
 		if err != nil {
 			return nil, nil, err
+		}
+		if added, err = f.proposePolicy(d); err != nil {
+			return nil, nil, err
+		} else if !hasConfig(d) {
+			return nil, nil, errOnlyPolicy
 		}
 		results, proposals := f.proposals(d)
 		chosen, err := onlyProposal(results, proposals)
@@ -149,7 +175,7 @@ func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) err
 			return nil, nil, err
 		}
 		proposal, site := proposals[chosen], results[chosen].Site
-		unmended = proposal.Empty() && len(f.only) == 0 && d.Report().Count("error") > 0
+		unmended = proposal.Empty() && len(f.only) == 0 && added.YAML == "" && d.Report().Count("error") > 0
 		if why := change.Unloadable(site); why != "" {
 			return nil, nil, &change.Refusal{Reason: why}
 		}
@@ -167,6 +193,14 @@ func (f *fixFlags) fix(ctx context.Context, paths []string, streams Streams) err
 		// Given paths, no connection is opened until the operator asks for one.
 		return planFor(ctx, target, proposal, f.options, f.apply || d.Options.Probe != nil || !target.Instance.Running())
 	})
+	switch {
+	case errors.Is(err, errOnlyPolicy):
+		return f.fixPolicy(added, streams)
+	case err == nil && added.YAML != "" && f.apply && f.output == "":
+		fmt.Fprintln(streams.Err, "There is also network policy to add, which -o FILE writes.")
+	case err == nil && (added.YAML != "" || len(added.left) > 0):
+		err = f.fixPolicy(added, streams)
+	}
 	if err == nil && unmended {
 		return errProblem
 	}

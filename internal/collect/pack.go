@@ -114,7 +114,7 @@ func (p *packer) putItem(member string, item evidence.Item, text *evidence.Text)
 		}
 	}
 	if readErr == nil {
-		if readErr, err = p.copyMasked(text); err != nil {
+		if readErr, err = p.copyMasked(item, text); err != nil {
 			return err
 		}
 	}
@@ -126,7 +126,7 @@ func (p *packer) putItem(member string, item evidence.Item, text *evidence.Text)
 
 var jsonString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
 
-func (p *packer) copyMasked(text io.Reader) (readErr, writeErr error) {
+func (p *packer) copyMasked(item evidence.Item, text io.Reader) (readErr, writeErr error) {
 	const enoughToTell = 256
 	r := bufio.NewReader(text)
 	head, err := r.Peek(enoughToTell)
@@ -137,6 +137,9 @@ func (p *packer) copyMasked(text io.Reader) (readErr, writeErr error) {
 		text = r
 	}
 	if !observe.IsRecord(string(head)) {
+		if item.Role != evidence.Log && item.Role != evidence.LoadedConfig {
+			text = scrubbed(item.Name, text)
+		}
 		return p.redactor.Copy(p, text)
 	}
 	// In a record only the strings are masked, so that it stays JSON whatever the secrets look like.

@@ -1,4 +1,4 @@
-// Package demo holds the example incidents: evidence recorded from a real HAProxy.
+// Package demo holds the example incidents: evidence recorded from a real HAProxy, and one composed cluster.
 package demo
 
 import (
@@ -23,6 +23,7 @@ func Incidents() []Incident {
 		{"slow-healthz", "The cluster is unreachable, yet every API server answers when asked directly."},
 		{"double-tls", "After a fix from the web, the servers show UP and every kubectl call fails."},
 		{"dead-servers", "A cluster shrank to one control-plane node, and calls fail after each reload."},
+		{"canary-cut-off", "After a new network policy, an Elasticsearch canary times out on its masters."},
 	}
 }
 

@@ -138,6 +138,9 @@ func (n *Network) findDNS() {
 // DNS is the cluster's DNS pods, for UDP and then for TCP.
 func (n *Network) DNS() []Target { return n.dns }
 
+// DNSAssumed reports whether the cluster's DNS is not in the input, so that the usual pod stands in for it.
+func (n *Network) DNSAssumed() bool { return n.dnsAssumed }
+
 // Lookup decides a pod's lookups over UDP. They are Denied only if no DNS pod can be reached.
 func (n *Network) Lookup(from *policy.Peer) (policy.Verdict, Drop) {
 	verdict, drop := policy.Unknown, Drop{}

@@ -15,8 +15,8 @@ import (
 // LiveCluster is the role of an item that lists a whole cluster, so that what is not in it does not exist.
 const LiveCluster evidence.Role = "cluster"
 
-// noVerdict ends the problem of a file that may hide a policy. A bundle keeps it when it leaves the file out.
-const noVerdict = ", so no policy verdict is given"
+// NoVerdict ends the problem of a file that may hide a policy. A bundle keeps it when it leaves the file out.
+const NoVerdict = ", so no policy verdict is given"
 
 var (
 	manifestStart = regexp.MustCompile(`^(?:(?:#.*|---.*|%YAML.*|[ \t\r]*)\n)*[\s\[{-]*["']?(?:apiVersion|kind|metadata|items|spec)["']?\s*:`)
@@ -76,9 +76,9 @@ func (p *part) readManifests(f *source.File, namespace string) (whole bool) {
 		p.objects, p.manifests = objects, f
 	case err == nil || !whole && !p.namesPolicy:
 	case syntax != nil:
-		p.broken = fmt.Sprintf("%s: %s%s", syntax.At.Place(), syntax.Message, noVerdict)
+		p.broken = fmt.Sprintf("%s: %s%s", syntax.At.Place(), syntax.Message, NoVerdict)
 	default:
-		p.broken = err.Error() + noVerdict
+		p.broken = err.Error() + NoVerdict
 	}
 	return whole
 }
@@ -111,5 +111,5 @@ const (
 // mayHidePolicy reports whether a verdict that is given without this part could be wrong.
 func (p *part) mayHidePolicy() bool {
 	unread := p.file == nil && p.input.Problem != "" && (namedYAML(p.item.Name) || p.item.Role == LiveCluster)
-	return unread || strings.Contains(p.input.Problem, noVerdict)
+	return unread || strings.Contains(p.input.Problem, NoVerdict)
 }

@@ -8,6 +8,7 @@ import (
 	"fairway/internal/kube"
 	"fairway/internal/policy"
 	"fairway/internal/policy/matrix"
+	"fairway/internal/policy/propose"
 	"fairway/internal/policy/selector"
 	"fairway/internal/source"
 )
@@ -24,16 +25,15 @@ type Network struct {
 	// Notes are the failures that could not be joined, and the kinds that could not be listed.
 	Notes []source.Cite
 
-	labelled map[label][]*policy.Peer
-	named    map[string][]*policy.Peer
-	running  map[string]bool
-	services map[string][]*policy.Service
-	reach    *matrix.Matrix
-	peers    []*policy.Peer
-	position map[*policy.Peer]int
-	outside  []matrix.Block
-	dns      []Target
-	// dnsAssumed says that the cluster's DNS is not in the input.
+	labelled   map[label][]*policy.Peer
+	named      map[string][]*policy.Peer
+	running    map[string]bool
+	services   map[string][]*policy.Service
+	reach      *matrix.Matrix
+	peers      []*policy.Peer
+	position   map[*policy.Peer]int
+	outside    []matrix.Block
+	dns        []Target
 	dnsAssumed bool
 }
 
@@ -123,9 +123,22 @@ func (n *Network) Into(to *policy.Peer, wanted func(matrix.Reach) bool) iter.Seq
 	}
 }
 
-// Around is the cluster cut down to some namespaces, with every cluster-wide policy. It decides the
+// Propose writes the least policy that opens some flows. It never outranks an explicit Deny.
+func (n *Network) Propose(needs []propose.Need) (*propose.Proposal, error) {
+	namespaces := map[string]bool{}
+	for _, need := range needs {
+		namespaces[need.From.Workload.Namespace], namespaces[need.To.Workload.Namespace] = true, true
+	}
+	c, err := n.around(namespaces)
+	if err != nil {
+		return nil, err
+	}
+	return propose.Open(c, needs, propose.Options{})
+}
+
+// around is the cluster cut down to some namespaces, with every cluster-wide policy. It decides the
 // flows of their pods as the whole does, and is much quicker to change and compare.
-func (n *Network) Around(namespaces map[string]bool) (*policy.Cluster, error) {
+func (n *Network) around(namespaces map[string]bool) (*policy.Cluster, error) {
 	const small = 300
 	if len(n.Cluster.Peers) <= small {
 		return n.Cluster, nil

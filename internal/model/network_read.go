@@ -62,7 +62,7 @@ func readNetwork(parts []*part, since time.Time, opts policy.Options) *Network {
 	cluster, err := policy.Compile(objects, opts)
 	if err != nil {
 		first := parts[slices.IndexFunc(parts, func(p *part) bool { return p.objects != nil })]
-		n.Broken, first.input.Problem = true, err.Error()+noVerdict
+		n.Broken, first.input.Problem = true, err.Error()+NoVerdict
 		return n
 	}
 	n.index(cluster)

@@ -98,7 +98,9 @@ func (p *Page) Diff(indent, diff string) {
 		line := strings.TrimSuffix(lines[i], "\r")
 		switch {
 		case strings.HasPrefix(line, "--- ") && i+2 < len(lines) && strings.HasPrefix(lines[i+1], "+++ ") && strings.HasPrefix(lines[i+2], "@@"):
-			file = line[len("--- "):]
+			if file = line[len("--- "):]; file == "/dev/null" {
+				file = lines[i+1][len("+++ "):]
+			}
 			i++
 		case strings.HasPrefix(line, "@@"):
 			_, _ = fmt.Sscanf(line, "@@ -%d", &number)

@@ -1,0 +1,99 @@
+package network
+
+import (
+	"net/netip"
+	"slices"
+
+	"fairway/internal/check"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/policy"
+	"fairway/internal/policy/matrix"
+)
+
+func servesDNS(n *model.Network, p *policy.Peer) bool {
+	return slices.ContainsFunc(n.DNS(), func(server model.Target) bool { return server.Peer == p })
+}
+
+func dnsName(n *model.Network) string {
+	if via := n.DNS()[0].Via; via != nil {
+		return via.ID()
+	}
+	return "the kube-dns pods"
+}
+
+func dnsLocus(d model.Drop) string { return "DNS at " + d.Barrier() }
+
+func blockedDNS(n *model.Network) []check.Finding {
+	if len(n.DNS()) == 0 || len(n.Cluster.Tiers) == 0 {
+		return nil
+	}
+	server, resolves := n.DNS()[0], map[*policy.Peer]bool{}
+	for p := range n.Into(server.Peer, func(r matrix.Reach) bool { return r.Allowed.Has(server.Packet) }) {
+		resolves[p] = true
+	}
+	var byBarrier groups[model.Drop]
+	for _, p := range n.Cluster.Peers {
+		if p.Kind != policy.PodPeer || resolves[p] || p.Pod.Idle || servesDNS(n, p) {
+			continue
+		}
+		if verdict, drop := n.Lookup(p); verdict == policy.Denied {
+			byBarrier.add(drop.Barrier(), drop)
+		}
+	}
+	var found []check.Finding
+	for drops := range byBarrier.all() {
+		found = append(found, blockedLookups(n, drops))
+	}
+	return found
+}
+
+// needsNames reports whether a pod may dial others in the cluster, which it would do by name.
+func needsNames(n *model.Network, d model.Drop) bool {
+	if d.Walk.Direction == policy.Ingress {
+		return true
+	}
+	for r := range rulesOf(d.Stop().Policies...) {
+		to := r.Destination
+		// Clients find the API server by its address.
+		if r.direction != policy.Egress || r.Action != policy.Allow || to.Service == "default/kubernetes" {
+			continue
+		}
+		if nets := to.Nets; (to.Selector == nil || len(firstFew(n.Selected(to.Selector), 1)) > 0 || r.Numbered.Has(d.Packet) && !slices.Equal(r.Numbered, r.Within)) &&
+			(nets == nil || r.Numbered.Has(d.Packet) && d.Via != nil && namesServiceAddress(r, d.Via) || slices.ContainsFunc(nets.Prefixes, func(p netip.Prefix) bool { return p.Bits() == 0 })) {
+			return true
+		}
+	}
+	return false
+}
+
+func blockedLookups(n *model.Network, drops []model.Drop) check.Finding {
+	var f check.Finding
+	f.Rate(check.Warning, check.Inferred)
+	var doubt string
+	switch needy := slices.DeleteFunc(slices.Clone(drops), func(d model.Drop) bool { return !needsNames(n, d) }); {
+	case aimed(drops[0]):
+		doubt = "That may be meant."
+	case len(needy) == 0:
+		f.Fix.Optional, doubt = true, "No rule lets these pods dial others, so that may be meant. Any that looks up a name will fail."
+	case !slices.ContainsFunc(needy, func(d model.Drop) bool { return n.Sees(d.From.Pod.Namespace) }):
+		drops, doubt = needy, partial
+	case n.DNSAssumed():
+		drops, doubt = needy, "The cluster's DNS is not in the input, so the usual pod was assumed, and a policy that allows it may be missing too."
+	default:
+		f.Severity, drops = check.Error, needy
+	}
+	sources := ends(drops, policy.Egress)
+	f.Title = drops[0].Culprit().Name + " blocks DNS for " + phrase.List(sources)
+	f.Cause = phrase.Sentences("Lookups do not reach "+dnsName(n)+", so no name resolves.", pointAtDrop(n, &f, drops[0]), doubt)
+	f.Locus = dnsLocus(drops[0])
+	f.Fix.Summary = "Allow DNS to " + dnsName(n) + " on 53/udp and 53/tcp."
+	var from []*policy.Peer
+	for _, d := range drops {
+		from = append(from, d.From)
+	}
+	for _, p := range firstFew(slices.Values(from), maxWorkloads+1) {
+		f.Fix.Opens = append(f.Fix.Opens, lookupsOf(n, p, false)...)
+	}
+	return f
+}

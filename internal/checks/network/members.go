@@ -1,0 +1,131 @@
+package network
+
+import (
+	"slices"
+	"strings"
+
+	"fairway/internal/check"
+	"fairway/internal/kube"
+	"fairway/internal/model"
+	"fairway/internal/phrase"
+	"fairway/internal/policy"
+)
+
+// forPeers reports whether a port is one on which the members of a cluster talk to each other: by its name,
+// or as that of Elasticsearch, etcd, ZooKeeper, Cassandra, RabbitMQ, Redis Cluster, memberlist, Consul, Galera, NATS or Vault.
+func forPeers(port kube.Port) bool {
+	named := func(word string) bool { return strings.Contains(port.Name, word) }
+	return slices.Contains([]int{9300, 2380, 2888, 3888, 7000, 25672, 16379, 7946, 8300, 8301, 4567, 6222, 8201}, port.Number) ||
+		slices.ContainsFunc([]string{"transport", "peer", "gossip", "cluster", "raft", "election", "follower", "quorum", "replic", "memberlist", "internode", "intra"}, named)
+}
+
+// cutOff is a set of pods that cannot dial each other.
+type cutOff struct {
+	name  string
+	drops []model.Drop
+	// onPeerPort says that a port for just that is shut, and stateful that the pods are one StatefulSet.
+	onPeerPort, stateful bool
+}
+
+func membersCutOff(n *model.Network) []check.Finding {
+	if len(n.Cluster.Tiers) == 0 {
+		return nil
+	}
+	var sets groups[*policy.Peer]
+	for _, p := range n.Cluster.Peers {
+		if p.Kind == policy.PodPeer && p.Workload.Kind == "StatefulSet" && !p.Pod.Idle {
+			sets.add("StatefulSet "+workloadOf(p), p)
+		}
+	}
+	servicePorts := map[*policy.Peer][]kube.Port{}
+	for _, s := range n.Cluster.Services {
+		for _, b := range s.Backends {
+			if !s.Headless || b.Peer.Kind != policy.PodPeer || b.Peer.Pod.Idle {
+				continue
+			}
+			servicePorts[b.Peer] = append(servicePorts[b.Peer], b.Ports...)
+			if first := s.Backends[0].Peer; b.Peer.Workload.Kind != "StatefulSet" || slices.ContainsFunc(s.Backends, func(o policy.Backend) bool { return o.Peer.Workload != first.Workload }) {
+				sets.add("headless Service "+s.ID(), b.Peer)
+			}
+		}
+	}
+	var byBarrier groups[cutOff]
+	for _, name := range sets.keys {
+		if c := tryMembers(n, name, sets.members[name], servicePorts); len(c.drops) > 0 {
+			byBarrier.add(c.drops[0].Barrier(), c)
+		}
+	}
+	var found []check.Finding
+	for all := range byBarrier.all() {
+		found = append(found, cutOffFinding(n, all))
+	}
+	return found
+}
+
+func tryMembers(n *model.Network, name string, members []*policy.Peer, servicePorts map[*policy.Peer][]kube.Port) cutOff {
+	const maxMembers = 5
+	// One of each workload comes first, since they are what can differ.
+	sample := firstFew(slices.Values(members), maxMembers)
+	for _, p := range members {
+		if len(sample) < maxMembers && !slices.Contains(sample, p) {
+			sample = append(sample, p)
+		}
+	}
+	c := cutOff{name: name, stateful: strings.HasPrefix(name, "StatefulSet")}
+	for _, to := range sample {
+		ports := model.WorkingPorts(slices.Concat(to.Pod.Ports, servicePorts[to]))
+		special := slices.DeleteFunc(slices.Clone(ports), func(p kube.Port) bool { return !forPeers(p) })
+		if len(special) > 0 {
+			ports = special
+		}
+		for _, from := range sample {
+			// A workload with no pods yet may have one replica only, unless it has a port for its peers.
+			if from == to && (!to.Pod.IsTemplate || len(special) == 0) {
+				continue
+			}
+			var drops []model.Drop
+			for _, port := range ports {
+				if verdict, d := n.Try(from, model.Target{Peer: to, Packet: policy.PacketOf(port)}); verdict == policy.Denied {
+					drops = append(drops, d)
+				}
+			}
+			if len(drops) > 0 && (len(special) > 0 || len(drops) == len(ports)) {
+				c.drops, c.onPeerPort = append(c.drops, drops...), c.onPeerPort || len(special) > 0
+			}
+		}
+	}
+	return c
+}
+
+// isolated reports whether a pod may neither dial nor be dialled.
+func isolated(n *model.Network, d model.Drop) bool {
+	back := d
+	back.Walk = n.Cluster.Walk(d.Flow, policy.Ingress+policy.Egress-d.Walk.Direction)
+	return sealed(d) && back.Walk.Verdict == policy.Denied && sealed(back)
+}
+
+func cutOffFinding(n *model.Network, all []cutOff) check.Finding {
+	failing := func(c cutOff) bool {
+		d := c.drops[0]
+		return model.Runs(d.From) && !aimed(d) && (c.onPeerPort && !isolated(n, d) || c.stateful && !sealed(d))
+	}
+	var f check.Finding
+	f.Rate(check.Warning, check.Inferred)
+	doubt := "That is harmless only if they never talk to each other."
+	if slices.ContainsFunc(all, failing) {
+		all = slices.DeleteFunc(all, func(c cutOff) bool { return !failing(c) })
+		f.Severity, doubt = check.Error, "They cannot replicate or elect a leader, although connections that were already open go on until a pod restarts."
+	} else if !model.Runs(all[0].drops[0].From) {
+		doubt = partial
+	}
+	var names []string
+	var drops []model.Drop
+	for _, c := range all {
+		names, drops = append(names, c.name), append(drops, c.drops...)
+	}
+	first := drops[0]
+	f.Title = "The members of " + phrase.List(names) + " cannot reach each other"
+	f.Cause = phrase.Sentences("One member cannot dial another on "+portsOf(all[0].drops)+".", pointAtDrop(n, &f, first), doubt)
+	f.Fix = check.Fix{Summary: "Allow the members to reach each other on " + portsOf(drops) + ".", Opens: needsOf(drops), Optional: f.Severity != check.Error && !all[0].onPeerPort}
+	return f
+}
