@@ -19,7 +19,7 @@ var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
 	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
-	"denial", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "demo",
+	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "demo",
 	firstImpure, "probe", "cluster", "podprobe", "collect", "doctor", "remote",
 	"change/safefile", "change/journal", "change/reload", "change", "cli",
 	// The lab serves tests only, so nothing may import it.

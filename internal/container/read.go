@@ -1,0 +1,147 @@
+package container
+
+import (
+	"iter"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fairway/internal/source"
+)
+
+// MaxSize is the size above which a file is searched for log lines only.
+const MaxSize = 2 << 20
+
+// Later ends the name of a second sample, as in "/proc/812/stat (later)". Shim and OfHost end
+// the names of files that are about those; a daemon's name in brackets does the same.
+const (
+	Later  = " (later)"
+	Shim   = " (shim)"
+	OfHost = " (host)"
+)
+
+// Piece is what one file says. Only Join can make sense of it.
+type Piece struct {
+	// Kinds says what the file was read as, such as "process limits".
+	Kinds []string
+
+	looks      []look
+	cgroups    []cgroupLook
+	containers []*Container
+	manifests  []Manifest
+	units      []Unit
+	kills      []Kill
+	events     []Event
+	runtime    Runtime
+	host       Host
+	exitCode   Fact[int]
+	dns        Fact[DNS]
+}
+
+// place tells which process and which moment a file is about, where its content does not.
+type place struct{ folder, moment string }
+
+// look is one file's view of a process.
+type look struct {
+	place
+	process Process
+	sample  Sample
+	child   bool
+}
+
+// block is a whole file, or the output of one command in a pasted session.
+type block struct {
+	*Piece
+	file *source.File
+	text string
+	// first is the number of its first line.
+	first int
+	// name is the base name of the file, or of the one that the command printed, and note what follows it in brackets.
+	name, note string
+	command    string
+	place      place
+}
+
+// Read recognises a file by its content, and by its name only where that cannot tell.
+func Read(f *source.File) (Piece, bool) {
+	var p Piece
+	whole := newBlock(&p, f, f.Name)
+	whole.text, whole.first = f.Text, 1
+	if len(f.Text) <= MaxSize {
+		for _, b := range splitSession(whole) {
+			b.read()
+		}
+	}
+	whole.readLogs()
+	return p, len(p.Kinds) > 0
+}
+
+var momentFolder = regexp.MustCompile(`^(t|sample-?)\d+$`)
+
+func newBlock(p *Piece, f *source.File, name string) *block {
+	b := &block{Piece: p, file: f}
+	if rest, later := strings.CutSuffix(name, Later); later {
+		name, b.place.moment = rest, "later"
+	}
+	name = strings.ReplaceAll(name, `\`, "/")
+	b.name, b.note, _ = strings.Cut(strings.TrimSuffix(path.Base(name), ")"), " (")
+	b.name = strings.TrimSuffix(b.name, ".txt")
+	folder := path.Dir(name)
+	if base := path.Base(folder); base == "net" || base == "ns" {
+		folder = path.Dir(folder)
+	}
+	if base := path.Base(folder); momentFolder.MatchString(base) {
+		folder, b.place.moment = path.Dir(folder), base
+	}
+	b.place.folder = folder
+	return b
+}
+
+func (b *block) read() {
+	if b.readDocuments() || b.readValue() {
+		return
+	}
+	b.readLimits()
+	b.readStatus()
+	b.readProcLines()
+	b.readSockets()
+	b.readCounters()
+	b.readUnits()
+	b.readRuntimeConfig()
+	b.readResolver()
+	b.readTables()
+	b.readAnswers()
+}
+
+func (b *block) found(kind string) {
+	if !slices.Contains(b.Kinds, kind) {
+		b.Kinds = append(b.Kinds, kind)
+	}
+}
+
+// lines yields the lines that are not blank, trimmed, each as its citation.
+func (b *block) lines() iter.Seq[source.Cite] {
+	return func(yield func(source.Cite) bool) {
+		n := b.first
+		for line := range strings.Lines(b.text) {
+			if line = strings.TrimSpace(line); line != "" && !yield(source.Cite{File: b.file.Name, Line: n, Text: line}) {
+				return
+			}
+			n++
+		}
+	}
+}
+
+func (b *block) cite(text string) source.Cite {
+	return source.Cite{File: b.file.Name, Line: b.first, Text: text}
+}
+
+func (b *block) add(kind string, p Process, s Sample) {
+	b.found(kind)
+	base := path.Base(b.place.folder)
+	if path.Base(path.Dir(b.place.folder)) == "proc" {
+		fillZero(&p.PID, integer(base))
+	}
+	b.looks = append(b.looks, look{b.place, p, s, strings.HasPrefix(base, "child")})
+}

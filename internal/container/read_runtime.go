@@ -1,0 +1,155 @@
+package container
+
+import (
+	"cmp"
+	"net/netip"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var (
+	unitPath    = regexp.MustCompile(`([\w@.-]+)\.service(?:\.d/([^/\s]+))?$`)
+	unitCommand = regexp.MustCompile(`systemctl\b.*?\b(containerd|docker|crio|haproxy|k3s|kubelet)\b`)
+	baseSpec    = regexp.MustCompile(`^base_runtime_spec\s*=\s*["']([^"']*)["']`)
+	crioLimit   = regexp.MustCompile(`^[^#]*"nofile=([\d:-]+)"`)
+)
+
+// readUnits reads a unit, a drop-in, and the output of systemctl cat or show.
+func (b *block) readUnits() {
+	if !containsAny(b.text, "[Service]", "LimitNOFILE=") {
+		return
+	}
+	var unit Unit
+	name := func(file string) {
+		unit = Unit{}
+		if m := unitPath.FindStringSubmatch(file); m != nil {
+			unit.Name, unit.dropIn = m[1], m[2]
+		} else if m := unitCommand.FindStringSubmatch(b.command); m != nil {
+			unit.Name = m[1]
+		} else if strings.HasSuffix(file, ".conf") {
+			unit.Name, unit.dropIn = daemonName.FindString(path.Base(file)), path.Base(file)
+		}
+	}
+	finish := func() {
+		if !unit.At.IsZero() {
+			b.found("systemd unit")
+			b.units = append(b.units, unit)
+		}
+	}
+	name(path.Join(b.place.folder, b.name))
+	for at := range b.lines() {
+		key, value, _ := strings.Cut(at.Text, "=")
+		switch key, value = strings.TrimSpace(key), strings.TrimSpace(value); {
+		case strings.HasPrefix(key, "# /") && unitPath.MatchString(key):
+			finish()
+			name(key)
+		case key == "[Service]":
+			unit.At = at
+		case key == "ExecStart" && unit.Name == "" && value != "":
+			unit.Name = strings.Replace(path.Base(strings.Fields(value)[0]), "dockerd", "docker", 1)
+		case key == "LimitNOFILE":
+			unit.Files, unit.resets, unit.At = parseLimit(openFiles, value, at), value == "", cmp.Or(unit.At, at)
+		case key == "LimitNOFILESoft" && unit.Files.Known():
+			unit.Files.Soft, _ = parseAmount(value)
+		}
+	}
+	finish()
+}
+
+// joinUnits applies drop-ins in the order of their names, as systemd does.
+func joinUnits(parts []Unit) []Unit {
+	slices.SortStableFunc(parts, func(a, b Unit) int { return cmp.Compare(a.dropIn, b.dropIn) })
+	var units []Unit
+	index := map[string]int{}
+	for _, part := range parts {
+		i, seen := index[part.Name]
+		if part.Name == "" && len(units) == 1 {
+			i, seen = 0, true
+		}
+		if !seen {
+			index[part.Name], units = len(units), append(units, part)
+		} else if part.Files.Known() || part.resets {
+			units[i].Files = part.Files
+		}
+	}
+	return units
+}
+
+// readRuntimeConfig reads containerd's and CRI-O's TOML.
+func (b *block) readRuntimeConfig() {
+	if !containsAny(b.text, "io.containerd.", "base_runtime_spec", "disabled_plugins", "[plugins", "default_ulimits") {
+		return
+	}
+	spec, table := &b.runtime.BaseSpec, ""
+	for at := range b.lines() {
+		if m := baseSpec.FindStringSubmatch(at.Text); m != nil {
+			b.found("containerd configuration")
+			if spec.Value == "" || strings.HasSuffix(table, ".runc]") {
+				*spec = fact(m[1], at)
+			}
+		} else if strings.HasPrefix(at.Text, "[plugins") || strings.HasPrefix(at.Text, "disabled_plugins") {
+			b.found("containerd configuration")
+			table = at.Text
+			spec.fill(fact("", at))
+		} else if m := crioLimit.FindStringSubmatch(at.Text); m != nil {
+			b.found("runtime configuration")
+			b.runtime.Defaults = Limits{parseLimit(openFiles, m[1], at)}
+		}
+	}
+}
+
+// readResolver reads resolv.conf. HAProxy's own nameserver lines have a name before the address.
+func (b *block) readResolver() {
+	if !strings.Contains(b.text, "nameserver") && b.name != "resolv.conf" {
+		return
+	}
+	dns := fact(DNS{}, b.cite(""))
+	for at := range b.lines() {
+		words := strings.Fields(at.Text)
+		switch {
+		case len(words) == 0 || at.Text[0] == '#' || at.Text[0] == ';' || words[0] == "sortlist":
+		case words[0] == "nameserver" && len(words) > 1:
+			if _, err := netip.ParseAddr(words[1]); err != nil {
+				return
+			}
+			if dns.Value.Servers = append(dns.Value.Servers, words[1]); len(dns.Value.Servers) == 1 {
+				dns.At = at
+			}
+		case words[0] == "search" || words[0] == "domain":
+			dns.Value.Search = words[1:]
+		case words[0] == "options":
+			dns.Value.Options = append(dns.Value.Options, words[1:]...)
+		default:
+			return
+		}
+	}
+	if len(dns.Value.Servers) > 0 || b.name == "resolv.conf" {
+		b.found("resolv.conf")
+		b.dns.fill(dns)
+	}
+}
+
+func (r *Runtime) absorb(o Runtime) {
+	// Docker's containers get their limits from containerd.
+	if len(o.Daemon) > 0 && (len(r.Daemon) == 0 || r.Name == "dockerd" && o.Name == "containerd") {
+		r.Name, r.Daemon = o.Name, o.Daemon
+	}
+	fillList(&r.Shim, o.Shim)
+	fillList(&r.Defaults, o.Defaults)
+	fillZero(&r.started, o.started)
+	if r.BaseSpec.Value == "" && o.BaseSpec.Known() {
+		r.BaseSpec = o.BaseSpec
+	}
+}
+
+// ServiceOf is the systemd service in a cgroup's path, without ".service", or "".
+func ServiceOf(cgroup string) string {
+	for _, part := range slices.Backward(strings.Split(cgroup, "/")) {
+		if name, ok := strings.CutSuffix(part, ".service"); ok {
+			return name
+		}
+	}
+	return ""
+}

@@ -1,0 +1,226 @@
+package container
+
+import (
+	"cmp"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"fairway/internal/source"
+)
+
+var (
+	// A bare "#" starts a comment too, so it counts as a prompt only before a known command.
+	promptLine = regexp.MustCompile(`^\s*(?:(?:\[?[\w.-]+@[\w.-]+[: ][^#$]*|/\S* |(?:ba)?sh-[\d.]+)[#$]|[$%❯]) +(\S.*)|^# ((?:sudo|cat|docker|podman|nerdctl|crictl|ctr|kubectl|systemctl|sysctl|grep|ps|top|prlimit) .*)|^==> (.*) <==`)
+	// innerPrompt is that of a shell inside a container.
+	innerPrompt = regexp.MustCompile(`^\s*(/\S* [#$]|\w+@[0-9a-f]{12}:)`)
+	entering    = regexp.MustCompile(`\b(docker|podman|nerdctl|crictl|ctr|kubectl)\b.* (run|exec) `)
+	engine      = regexp.MustCompile(`\b(docker|podman|nerdctl|crictl|ctr)\b`)
+	ulimitCall  = regexp.MustCompile(`ulimit((?: +-[HSna]+)+)( +\d+)?`)
+	ulimitFlag  = regexp.MustCompile(`--ulimit[= ]nofile=([\d:-]+)`)
+	ulimitRow   = regexp.MustCompile(`^(?:open files|nofiles)\b.*\s(\d+|unlimited)$`)
+	template    = regexp.MustCompile(`\{\{ *(?:json +)?([.\w]+) *\}\}`)
+	pastedLimit = regexp.MustCompile(`(?i)\{[^{}]*nofile[^{}]*\}|nofile=[\d:-]+|map\[[^\]]*nofile[^\]]*\]`)
+	limitHalf   = regexp.MustCompile(`(?i)(soft|hard)"?: ?(-?\d+)`)
+)
+
+// splitSession cuts a pasted session into the outputs of its commands. Any other file is one block.
+func splitSession(whole *block) []*block {
+	blocks, current := []*block{whole}, *whole
+	blocks[0] = &current
+	start, offset, n := 0, 0, 0
+	for line := range strings.Lines(whole.text) {
+		n++
+		offset += len(line)
+		head := line[:min(len(line), 120)]
+		fence := strings.HasPrefix(line, "```")
+		if !fence && !containsAny(head, "$ ", "# ", "% ", "❯", "==> ") {
+			continue
+		}
+		m := promptLine.FindStringSubmatch(line[:min(len(line), maxLogLine)])
+		if m == nil && !fence || m != nil && m[2] != "" && len(blocks) == 1 && start+len(line) < offset && isSettingsFile(whole.text[:offset]) {
+			continue
+		}
+		blocks[len(blocks)-1].text = whole.text[start : offset-len(line)]
+		next := newBlock(whole.Piece, whole.file, whole.file.Name)
+		if m != nil {
+			command := strings.TrimSpace(m[1] + m[2] + m[3])
+			if file := printedFile(command); file != "" {
+				next = newBlock(whole.Piece, whole.file, file)
+			}
+			if next.command = command; innerPrompt.MatchString(line) {
+				next.command = "ctr task exec " + command
+			}
+		}
+		next.first, next.text, start = n+1, whole.text[offset:], offset
+		blocks = append(blocks, next)
+	}
+	return blocks
+}
+
+// isSettingsFile reports whether the text began as a manifest or a unit, in which "# docker ..." is a comment.
+func isSettingsFile(text string) bool {
+	head := text[:min(len(text), 4096)]
+	return containsAny(head, "apiVersion:", "[Unit]", "[Service]")
+}
+
+// printedFile is the file that a command prints, if it names one.
+func printedFile(command string) string {
+	command = strings.NewReplacer("$(pidof ", "$(", "$(pgrep ", "$(").Replace(command)
+	command, _, _ = strings.Cut(command, "|")
+	words := strings.Fields(command)
+	if len(words) == 1 || slices.ContainsFunc(words, func(w string) bool { return w == "cat" || w == "grep" || w == "sysctl" }) {
+		return strings.Trim(words[len(words)-1], `'"`)
+	}
+	return ""
+}
+
+func entersContainer(command string) bool { return entering.MatchString(command) }
+
+func (b *block) addContainer(c *Container) {
+	b.found("container")
+	if name := engine.FindString(b.command); name == "docker" || name == "podman" {
+		c.Runtime = name
+	}
+	b.containers = append(b.containers, c)
+}
+
+// readAnswers reads the outputs that only their command explains.
+func (b *block) readAnswers() {
+	switch {
+	case entersContainer(b.command):
+		b.readInside()
+	case engine.MatchString(b.command) && strings.Contains(b.command, " inspect "):
+		b.readTemplate()
+	}
+}
+
+// readInside reads a command that starts a container or runs in one.
+func (b *block) readInside() {
+	c := &Container{}
+	// The command itself is not quoted, since it may set a variable.
+	at := source.Cite{File: b.file.Name, Line: b.first - 1}
+	for word := range strings.FieldsSeq(b.command) {
+		if ImageVersion(word) != "" && !strings.Contains(word, "=") {
+			at.Text = word
+			c.Image = fact(word, at)
+		}
+	}
+	flag := ulimitFlag.FindStringSubmatch(b.command)
+	calls := ulimitCall.FindAllStringSubmatch(b.command, -1)
+	if flag != nil && len(calls) == 0 && c.Image.Known() {
+		at.Text = flag[0]
+		c.Limits, c.LimitsAt = Limits{parseLimit(openFiles, flag[1], at)}, at
+	}
+	// A limit that the command sets for itself says nothing of the one that is handed down.
+	if flag == nil && !slices.ContainsFunc(calls, func(call []string) bool { return call[2] != "" }) {
+		c.Seen = b.printedLimit(calls)
+	}
+	if c.Seen.Known() || c.Image.Known() {
+		b.addContainer(c)
+	}
+}
+
+func (b *block) printedLimit(calls [][]string) Limit {
+	var seen Limit
+	for at := range b.lines() {
+		if len(calls) == 0 {
+			break
+		}
+		flags, value := calls[0][1], at.Text
+		if strings.Contains(flags, "a") {
+			value = submatch(ulimitRow, value)
+		}
+		n, ok := parseAmount(value)
+		if !ok || !strings.ContainsAny(flags, "na") {
+			continue
+		}
+		calls, at.Text = calls[1:], "ulimit"+flags+": "+value
+		switch hard := strings.Contains(flags, "H"); {
+		case !seen.Known():
+			seen = Limit{Name: openFiles, Soft: n, Hard: n, SoftOnly: !hard, At: at}
+		case hard:
+			seen.Hard, seen.SoftOnly, seen.At = n, false, at
+		default:
+			seen.Soft = n
+		}
+	}
+	return seen
+}
+
+// readTemplate reads the output of docker inspect -f.
+func (b *block) readTemplate() {
+	fields := template.FindAllStringSubmatch(b.command, -1)
+	lines := slices.Collect(b.lines())
+	if len(fields) == 0 || len(lines) == 0 {
+		return
+	}
+	at, values := lines[0], strings.Fields(lines[0].Text)
+	if len(fields) == 1 {
+		values = []string{at.Text}
+	}
+	if len(values) != len(fields) {
+		return
+	}
+	c, understood := &Container{}, false
+	for i, f := range fields {
+		value := values[i]
+		if key, rest, labelled := strings.Cut(value, "="); labelled && key != openFiles && len(fields) > 1 {
+			value = rest
+		}
+		at.Text = f[1] + ": " + value
+		understood = c.setField(path.Ext(f[1]), strings.Trim(value, `"`), at) || understood
+	}
+	command, _, _ := strings.Cut(b.command[strings.Index(b.command, " inspect ")+len(" inspect "):], "|")
+	for word := range strings.FieldsSeq(command) {
+		if !strings.ContainsAny(word, `{}'"$`) && word[0] != '-' {
+			c.identify(word)
+		}
+	}
+	if understood {
+		b.addContainer(c)
+	}
+}
+
+func (c *Container) identify(word string) {
+	if len(word) >= 12 && strings.Trim(word, "0123456789abcdef") == "" {
+		c.ID = word
+	} else {
+		c.Name = word
+	}
+}
+
+func (c *Container) setField(key, value string, at source.Cite) bool {
+	n, isNumber := parseAmount(value)
+	switch {
+	case key == ".OOMKilled" && (value == "true" || value == "false"):
+		c.OOMKilled = fact(value == "true", at)
+	case key == ".ExitCode" && isNumber:
+		c.ExitCode = fact(integer(value), at)
+	case key == ".RestartCount" && isNumber:
+		c.Restarts = fact(integer(value), at)
+	case key == ".Pid" && isNumber:
+		c.PID = integer(value)
+	case key == ".Memory" && isNumber:
+		c.Memory = fact(cmp.Or(n, Unlimited), at)
+	case key == ".Status" && !strings.Contains(value, " "):
+		c.State = fact(value, at)
+	case key == ".Image" && !strings.HasPrefix(value, "sha256:") && !strings.Contains(value, " "):
+		c.Image = fact(value, at)
+	case key == ".Ulimits" && slices.Contains([]string{"[]", "null", "<nil>", "<no value>"}, value):
+		c.LimitsAt = at
+	case key == ".Ulimits" && pastedLimit.MatchString(value):
+		text := strings.TrimPrefix(pastedLimit.FindString(value), "nofile=")
+		if halves := limitHalf.FindAllStringSubmatch(text, 2); len(halves) == 2 {
+			slices.SortFunc(halves, func(x, y []string) int { return cmp.Compare(strings.ToLower(y[1]), strings.ToLower(x[1])) })
+			text = halves[0][2] + ":" + halves[1][2]
+		}
+		if limit := parseLimit(openFiles, text, at); limit.Known() {
+			c.Limits, c.LimitsAt = Limits{limit}, at
+		}
+	default:
+		return false
+	}
+	return true
+}
