@@ -20,8 +20,10 @@ var layers = []string{
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
 	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
 	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "demo",
+	"proxy/hello", "proxy/spec", "proxy/status",
 	firstImpure, "probe", "cluster", "podprobe", "collect", "doctor", "remote",
-	"change/safefile", "change/journal", "change/reload", "change", "cli",
+	"change/safefile", "change/journal", "change/reload", "change",
+	"proxy/admin", "proxy/page", "proxy/discover", "proxy/logging", "proxy", "cli",
 	// The lab serves tests only, so nothing may import it.
 	"lab",
 }
@@ -95,6 +97,8 @@ func breaches(pkg string, file *ast.File) []string {
 		ownLeavings := pkg == "host" && (name == "syscall.Kill" || name == "os.Remove")
 		// cli puts the bundle that was asked for in its place, or removes what there is of it.
 		ownLeavings = ownLeavings || pkg == "cli" && (name == "os.Rename" || name == "os.Remove")
+		// The balancer keeps its own sockets, pid file and list of discovered servers.
+		ownLeavings = ownLeavings || pkg == "proxy" || pkg == "proxy/discover"
 		if pkg != "lab" && !strings.HasPrefix(pkg, "change") && !ownLeavings && slices.Contains(altersHost, name) {
 			found = append(found, "may not alter the host, and uses "+name)
 		}
