@@ -36,6 +36,8 @@ type fixtureCase struct {
 	fixed       map[string]string
 	unvalidated bool
 	noEdit      bool
+	// opens says that the first finding comes with a manifest.
+	opens bool
 	// quotes are the places of the first finding's evidence, in order.
 	quotes string
 }
@@ -90,6 +92,14 @@ func (c *fixtureCase) readDirectives(t *testing.T, text string) {
 		case "chomp":
 			file := &c.files[slices.IndexFunc(c.files, func(f txtar.File) bool { return f.Name == rest })]
 			file.Data = []byte(strings.TrimSuffix(string(file.Data), "\n"))
+		case "with":
+			text, err := os.ReadFile(filepath.Join("testdata", rest))
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.addFile(rest, string(text))
+		case "opens":
+			c.opens = true
 		case "quotes":
 			c.quotes = rest
 		case "no-edit":
@@ -117,6 +127,9 @@ func (c *fixtureCase) diagnose(t *testing.T, replaced map[string]string) []check
 		if in.Problem != "" {
 			t.Fatalf("%s was not read: %s", in.Name, in.Problem)
 		}
+	}
+	if world.Cluster != nil && len(world.Sites) == 0 {
+		return check.Run(world.Cluster, checks.All(), nil).Findings
 	}
 	if len(world.Sites) != 1 {
 		t.Fatalf("the evidence makes %d sites", len(world.Sites))
@@ -192,7 +205,37 @@ func (c *fixtureCase) run(t *testing.T, id string, fires bool) {
 	if c.noEdit && len(own[0].Fix.Edits) > 0 {
 		t.Errorf("the finding proposes an edit: %s", text)
 	}
+	if has := own[0].Fix.Manifest != ""; has != c.opens {
+		t.Errorf("a manifest is proposed: %t, want %t: %s", has, c.opens, text)
+	}
 	c.checkFix(t, id, own)
+	c.checkManifests(t, own)
+}
+
+// checkManifests requires that each manifest, added to the evidence, clears its finding and brings no new error.
+func (c *fixtureCase) checkManifests(t *testing.T, own []check.Finding) {
+	for _, f := range own {
+		if f.Fix.Manifest == "" {
+			continue
+		}
+		after := *c
+		after.files = append(slices.Clone(c.files), txtar.File{Name: "added.yaml", Data: []byte(f.Fix.Manifest)})
+		before := withSymptoms(c.diagnose(t, nil))
+		for _, left := range withSymptoms(after.diagnose(t, nil)) {
+			same := func(o check.Finding) bool { return o.Check == left.Check && o.Subject == left.Subject }
+			if same(f) || left.Severity == check.Error && !slices.ContainsFunc(before, same) {
+				t.Errorf("%s: %s\nis found after adding:\n%s", left.Check, left.Title, f.Fix.Manifest)
+			}
+		}
+	}
+}
+
+func withSymptoms(findings []check.Finding) []check.Finding {
+	all := slices.Clone(findings)
+	for _, f := range findings {
+		all = append(all, f.Symptoms...)
+	}
+	return all
 }
 
 // checkFix requires the expected files, that a second run proposes no further edit, and that HAProxy takes the result.

@@ -168,11 +168,14 @@ func (d destination) ports() []traffic.Packet {
 	return packets
 }
 
+// ForMonitoring tells such a port by its name.
+func ForMonitoring(p kube.Port) bool {
+	return slices.ContainsFunc([]string{"metric", "prom", "health", "probe", "debug", "jmx", "exporter"}, func(word string) bool { return strings.Contains(p.Name, word) })
+}
+
 // WorkingPorts leaves out the ports that only monitoring dials, unless there are no others.
 func WorkingPorts(ports []kube.Port) []kube.Port {
-	working := slices.DeleteFunc(slices.Clone(ports), func(p kube.Port) bool {
-		return slices.ContainsFunc([]string{"metric", "prom", "health", "probe", "debug", "jmx", "exporter"}, func(word string) bool { return strings.Contains(p.Name, word) })
-	})
+	working := slices.DeleteFunc(slices.Clone(ports), ForMonitoring)
 	if len(working) == 0 {
 		return ports
 	}

@@ -6,6 +6,7 @@ import (
 	"fairway/internal/check"
 	"fairway/internal/model"
 	"fairway/internal/policy"
+	"fairway/internal/policy/traffic"
 	"fairway/internal/source"
 )
 
@@ -92,8 +93,8 @@ func mistakeInPolicies(n *model.Network, d model.Drop) (mistake, bool) {
 	self, other := d.Ends(direction)
 	admits := func(p *policy.Policy) bool {
 		return slices.ContainsFunc(p.Rules[direction], func(r *policy.Rule) bool {
-			// Ports without a protocol compile to nothing that a packet could have.
-			portFits := c.Packets(r, d.To, d.Family).Has(d.Packet) || len(r.Numbered) == 0 && len(r.Named) == 0
+			// Ports without a protocol stand under protocol 0.
+			portFits := c.Packets(r, d.To, d.Family).Has(d.Packet) || r.Numbered.Has(traffic.Packet{Port: d.Packet.Port}) && !slices.Equal(r.Numbered, r.Within)
 			return r.Action == policy.Allow && portFits && c.Matches(r.Peer(direction), other, d.Family) == policy.Yes
 		})
 	}

@@ -182,7 +182,7 @@ func collateral(n *model.Network, f *check.Finding, drops []model.Drop) string {
 	dropped := func(from, to *policy.Peer) bool {
 		return slices.ContainsFunc(to.Pod.Ports, func(port kube.Port) bool {
 			verdict, d := n.Try(from, model.Target{Peer: to, Packet: policy.PacketOf(port)})
-			return forPeers(port) && verdict == policy.Denied && d.Barrier() == first.Barrier()
+			return forPeers(to, port) && verdict == policy.Denied && d.Barrier() == first.Barrier()
 		})
 	}
 	var names []string

@@ -42,10 +42,34 @@ func blockedDNS(n *model.Network) []check.Finding {
 		}
 	}
 	var found []check.Finding
+	var byNamespace groups[model.Drop]
+	failing := failingSources(n)
 	for drops := range byBarrier.all() {
+		culprit := drops[0].Culprit()
+		matters := func(d model.Drop) bool { return failing[d.From] || needsNames(n, d) }
+		if culprit.Namespace == "" || selectsAll(culprit.Subject) || aimed(drops[0]) || slices.ContainsFunc(drops, matters) {
+			found = append(found, blockedLookups(n, drops))
+			continue
+		}
+		// A policy for each workload that dials nothing is one habit, and is told once.
+		for _, d := range drops {
+			byNamespace.add(culprit.Namespace, d)
+		}
+	}
+	for drops := range byNamespace.all() {
 		found = append(found, blockedLookups(n, drops))
 	}
 	return found
+}
+
+func failingSources(n *model.Network) map[*policy.Peer]bool {
+	failing := map[*policy.Peer]bool{}
+	for _, a := range n.Attempts {
+		for _, d := range a.Drops {
+			failing[d.From] = true
+		}
+	}
+	return failing
 }
 
 // needsNames reports whether a pod may dial others in the cluster, which it would do by name.
@@ -83,10 +107,15 @@ func blockedLookups(n *model.Network, drops []model.Drop) check.Finding {
 	default:
 		f.Severity, drops = check.Error, needy
 	}
-	sources := ends(drops, policy.Egress)
-	f.Title = drops[0].Culprit().Name + " blocks DNS for " + phrase.List(sources)
 	f.Cause = phrase.Sentences("Lookups do not reach "+dnsName(n)+", so no name resolves.", pointAtDrop(n, &f, drops[0]), doubt)
 	f.Locus = dnsLocus(drops[0])
+	var culprits []string
+	for _, d := range drops {
+		culprits = append(culprits, d.Culprit().Name)
+		f.Quote(d.Culprit().SubjectAt.Cite())
+	}
+	culprits = distinct(culprits)
+	f.Title = phrase.List(culprits) + phrase.Agree(len(culprits), " blocks", " block") + " DNS for " + phrase.List(ends(drops, policy.Egress))
 	f.Fix.Summary = "Allow DNS to " + dnsName(n) + " on 53/udp and 53/tcp."
 	var from []*policy.Peer
 	for _, d := range drops {

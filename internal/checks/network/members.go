@@ -13,10 +13,18 @@ import (
 
 // forPeers reports whether a port is one on which the members of a cluster talk to each other: by its name,
 // or as that of Elasticsearch, etcd, ZooKeeper, Cassandra, RabbitMQ, Redis Cluster, memberlist, Consul, Galera, NATS or Vault.
-func forPeers(port kube.Port) bool {
+func forPeers(p *policy.Peer, port kube.Port) bool {
 	named := func(word string) bool { return strings.Contains(port.Name, word) }
-	return slices.Contains([]int{9300, 2380, 2888, 3888, 7000, 25672, 16379, 7946, 8300, 8301, 4567, 6222, 8201}, port.Number) ||
+	// Many a web application listens on Cassandra's port.
+	return port.Number == 7000 && p.Workload.Kind == "StatefulSet" ||
+		slices.Contains([]int{9300, 2380, 2888, 3888, 25672, 16379, 7946, 8300, 8301, 4567, 6222, 8201}, port.Number) ||
 		slices.ContainsFunc([]string{"transport", "peer", "gossip", "cluster", "raft", "election", "follower", "quorum", "replic", "memberlist", "internode", "intra"}, named)
+}
+
+// replicatesOn reports whether a port is that of a store whose members dial each other where its clients do:
+// PostgreSQL, MySQL, Redis, Sentinel, MongoDB, Kafka, CockroachDB, Solr, ClickHouse or MinIO.
+func replicatesOn(d model.Drop) bool {
+	return slices.Contains([]uint16{5432, 3306, 6379, 26379, 27017, 9092, 9093, 26257, 8983, 9009, 9000}, d.Packet.Port)
 }
 
 // cutOff is a set of pods that cannot dial each other.
@@ -74,7 +82,7 @@ func tryMembers(n *model.Network, name string, members []*policy.Peer, servicePo
 	c := cutOff{name: name, stateful: strings.HasPrefix(name, "StatefulSet")}
 	for _, to := range sample {
 		ports := model.WorkingPorts(slices.Concat(to.Pod.Ports, servicePorts[to]))
-		special := slices.DeleteFunc(slices.Clone(ports), func(p kube.Port) bool { return !forPeers(p) })
+		special := slices.DeleteFunc(slices.Clone(ports), func(p kube.Port) bool { return !forPeers(to, p) })
 		if len(special) > 0 {
 			ports = special
 		}
@@ -107,7 +115,7 @@ func isolated(n *model.Network, d model.Drop) bool {
 func cutOffFinding(n *model.Network, all []cutOff) check.Finding {
 	failing := func(c cutOff) bool {
 		d := c.drops[0]
-		return model.Runs(d.From) && !aimed(d) && (c.onPeerPort && !isolated(n, d) || c.stateful && !sealed(d))
+		return model.Runs(d.From) && !aimed(d) && (c.onPeerPort && !isolated(n, d) || c.stateful && !sealed(d) && slices.ContainsFunc(c.drops, replicatesOn))
 	}
 	var f check.Finding
 	f.Rate(check.Warning, check.Inferred)

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"fairway/internal/check"
+	"fairway/internal/kube"
 	"fairway/internal/model"
 	"fairway/internal/phrase"
 	"fairway/internal/policy"
@@ -93,9 +94,30 @@ func whyClosed(n *model.Network, s *policy.Service, targets []model.Target) (clo
 	return c, true
 }
 
+// servesOthers reports whether the backends admit more than monitoring, so that this Service looks forgotten.
+// A Service that is itself for monitoring may just have nobody to scrape it.
+func servesOthers(n *model.Network, c closedService) bool {
+	if !slices.ContainsFunc(c.Ports, func(p kube.ServicePort) bool { return !model.ForMonitoring(p.Port) }) {
+		return false
+	}
+	for _, stop := range c.drop.Walk.Stops {
+		for r := range rulesOf(stop.Policies...) {
+			if r.direction != policy.Ingress || r.Action != policy.Allow {
+				continue
+			}
+			packets := n.Cluster.Packets(r.Rule, c.drop.To, c.drop.Family)
+			scrapes := slices.ContainsFunc(c.drop.To.Pod.Ports, func(p kube.Port) bool { return model.ForMonitoring(p) && packets.Has(policy.PacketOf(p)) })
+			if !scrapes {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func unreachable(n *model.Network, all []closedService) check.Finding {
 	failing := func(c closedService) bool {
-		return n.Sees(c.Namespace) && !aimed(c.drop) && (len(c.admitted) > 0 || !c.awaited && !sealed(c.drop) && !c.Headless)
+		return n.Sees(c.Namespace) && !aimed(c.drop) && (len(c.admitted) > 0 || !c.awaited && !c.Headless && servesOthers(n, c))
 	}
 	var f check.Finding
 	f.Rate(check.Warning, check.Inferred)
