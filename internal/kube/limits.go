@@ -15,6 +15,8 @@ const (
 	// Aliases may make a document this many times larger than it is written.
 	maxExpansion = 20
 	freeNodes    = 10000
+	// A long text counts as many nodes, since a selector is parsed wherever it stands.
+	bytesPerNode = 16
 )
 
 // measure counts a document's nodes as written and as its aliases expand, without expanding them.
@@ -33,7 +35,8 @@ func (m *measure) check(root *yaml.Node) error {
 }
 
 func (m *measure) size(node *yaml.Node, depth int) (int, error) {
-	if m.written++; depth > MaxDepth {
+	total := 1 + len(node.Value)/bytesPerNode
+	if m.written += total; depth > MaxDepth {
 		return 0, fmt.Errorf("it is nested more than %d deep", MaxDepth)
 	}
 	if node.Kind == yaml.AliasNode {
@@ -50,7 +53,6 @@ func (m *measure) size(node *yaml.Node, depth int) (int, error) {
 		m.sizes[node] = 0
 	}
 	const ceiling = 1 << 40
-	total := 1
 	for _, child := range node.Content {
 		size, err := m.size(child, depth+1)
 		if err != nil {
