@@ -33,6 +33,12 @@ type Ref struct{ Kind, Namespace, Name string }
 // Ref is the pod's or the workload's own name.
 func (p Pod) Ref() Ref { return Ref{p.Kind, p.Namespace, p.Name} }
 
+// AsTemplate is the idle workload that made the pod, as far as the pod shows it.
+func (p Pod) AsTemplate() Pod {
+	p.Kind, p.Name = p.Owner.Kind, p.Owner.Name
+	return Pod{Object: p.Object, IsTemplate: true, Idle: true, Account: p.Account, HostNetwork: p.HostNetwork, Ports: p.Ports, InitPorts: p.InitPorts, Images: p.Images}
+}
+
 // Port is a port of a container, a Service or an EndpointSlice.
 type Port struct {
 	Name string

@@ -124,12 +124,17 @@ func (c *Cluster) findRanges(objects *kube.Objects) {
 func (c *Cluster) addPeers(objects *kube.Objects) {
 	pods := latest(objects.Pods, func(p kube.Pod) string { return p.Kind + " " + p.ID() })
 	owners := kube.Owners(pods)
-	running := map[kube.Ref]bool{}
+	running, described := map[kube.Ref]bool{}, map[kube.Ref]bool{}
 	for i, pod := range pods {
 		running[owners[i]] = running[owners[i]] || !pod.IsTemplate && !pod.Finished
+		described[owners[i]] = described[owners[i]] || pod.IsTemplate
 	}
 	for i := range pods {
 		pod := &pods[i]
+		// A Job that is known only by a pod which has ended counts as its template would.
+		if pod.Finished && owners[i].Kind == "Job" && !described[owners[i]] {
+			*pod, described[owners[i]] = pod.AsTemplate(), true
+		}
 		if pod.Finished || pod.IsTemplate && (running[owners[i]] || owners[i] != pod.Ref()) {
 			continue
 		}

@@ -119,19 +119,19 @@ func (m *Map) WriteJSON(w io.Writer) error {
 		fmt.Fprintf(out, "%q: [\n", name)
 		for i, c := range all {
 			if i > 0 {
-				out.WriteByte(',')
+				fmt.Fprint(out, ",")
 			}
 			// A failed write shows when the buffer is flushed.
 			_ = encoder.Encode(c)
 		}
-		out.WriteString("],\n")
+		fmt.Fprint(out, "],\n")
 	}
 	fmt.Fprintf(out, "{\"schema\": %d,\n", m.Schema)
 	list("connections", m.Connections)
 	list("unknown", m.Unknown)
-	out.WriteString(`"notes": `)
+	fmt.Fprint(out, `"notes": `)
 	_ = encoder.Encode(m.Notes)
-	out.WriteString("}\n")
+	fmt.Fprint(out, "}\n")
 	return out.Flush()
 }
 
@@ -241,7 +241,7 @@ func (m *Map) WriteDOT(w io.Writer) error {
 		}
 		return nodes[key]
 	}
-	out.WriteString("digraph connections {\n  rankdir=LR;\n  node [shape=box];\n")
+	fmt.Fprint(out, "digraph connections {\n  rankdir=LR;\n  node [shape=box];\n")
 	for i, c := range slices.Concat(m.Connections, m.Unknown) {
 		from, to, line := node(c.From), node(c.To), "solid"
 		if i >= len(m.Connections) {
@@ -249,6 +249,6 @@ func (m *Map) WriteDOT(w io.Writer) error {
 		}
 		fmt.Fprintf(out, "  n%d -> n%d [label=%s, style=%s];\n", from, to, label(c.Ports), line)
 	}
-	out.WriteString("}\n")
+	fmt.Fprint(out, "}\n")
 	return out.Flush()
 }
