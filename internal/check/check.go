@@ -18,6 +18,10 @@ type Check struct {
 	Kubernetes bool
 	// Network marks a check of a cluster's policies and Services, and not of an HAProxy.
 	Network bool
+	// AnyProcess marks a check that also applies to a program other than HAProxy.
+	AnyProcess bool
+	// When, if set, says where the check has a bearing. Elsewhere it is neither run nor missed.
+	When func(*model.Site) bool
 	// Needs is the evidence without which the check's silence proves nothing.
 	Needs []Need
 	// Explains lists the checks whose findings are symptoms of this one's.
@@ -62,6 +66,18 @@ const (
 	Pods
 	// Failures is evidence of connections that failed.
 	Failures
+	// Limits is the limit on open files, from any stage on its way to the process.
+	Limits
+	// CPU is a measure of the process's use of it.
+	CPU
+	Quota
+	// Mounts is the container's own view of its mounts, or of its configuration.
+	Mounts
+	// Restarts is a container's state, or the kubelet's log.
+	Restarts
+	// Resolver is the container's resolv.conf, or the manifest that decides it.
+	Resolver
+	Release
 )
 
 // Met reports whether the site has this evidence.
@@ -89,6 +105,20 @@ func (n Need) Met(s *model.Site) bool {
 		return Manifests.Met(s) && len(s.Network.Cluster.Peers) > 0
 	case Failures:
 		return s.Network != nil && len(s.Network.Attempts) > 0
+	case Limits:
+		return s.Runtime.FileLimit().Limit.Known()
+	case CPU:
+		return s.Busiest() != nil
+	case Quota:
+		return s.Runtime.CPUQuota().Known() || len(s.Runtime.Manifests) > 0
+	case Mounts:
+		return len(s.Inside) > 0 || s.Runtime.Process != nil && len(s.Runtime.Process.Mounts) > 0
+	case Restarts:
+		return s.Runtime.Container != nil && s.Runtime.Container.State.Known() || len(s.Runtime.Events) > 0
+	case Resolver:
+		return s.Runtime.DNS.Known() || len(s.Runtime.Manifests) > 0
+	case Release:
+		return s.Version.Known() && !s.BranchOnly
 	}
 	return false
 }
@@ -107,5 +137,12 @@ func (n Need) String() string {
 		Manifests:    "the cluster's manifests, all of them readable, or --cluster",
 		Pods:         "the pods and Services too (kubectl get ns,pods,svc -A -o yaml), or --cluster",
 		Failures:     "a log of the pod that fails (kubectl logs POD > POD.log), or Whisker's flows",
+		Limits:       "the process's limits (cat /proc/PID/limits), or fairway doctor on its host",
+		CPU:          "top -b -n 1, or fairway doctor on its host",
+		Quota:        "cpu.max of the process's cgroup, or the container's inspect output",
+		Mounts:       "the container's mounts (cat /proc/PID/mountinfo)",
+		Restarts:     "the container's state (crictl ps -a, or docker inspect)",
+		Resolver:     "the container's resolv.conf (cat /proc/PID/root/etc/resolv.conf)",
+		Release:      "the exact release (haproxy -v)",
 	}[n]
 }

@@ -52,7 +52,10 @@ func Run(site *model.Site, checks []Check, silences []*Silence) Result {
 }
 
 func (c Check) appliesTo(site *model.Site) bool {
-	return site != nil && c.Network == (site.Network != nil)
+	if site == nil || c.Network != (site.Network != nil) {
+		return false
+	}
+	return (c.AnyProcess || !site.OtherProgram()) && (c.When == nil || c.When(site))
 }
 
 func withoutEchoes(findings []Finding) []Finding {

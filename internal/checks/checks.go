@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"fairway/internal/check"
+	"fairway/internal/checks/container"
 	"fairway/internal/checks/exposure"
 	"fairway/internal/checks/health"
 	"fairway/internal/checks/loading"
@@ -25,6 +26,6 @@ func All() []check.Check {
 	// The runner itself makes these findings. The entry gives them a page.
 	silences := check.Check{ID: check.SilenceCheck, Run: func(*model.Site) []check.Finding { return nil }}
 	hosts := check.Check{ID: HostsDisagree, Run: silences.Run}
-	return slices.Concat(loading.All(), traffic.Path(), health.Causes(), traffic.Limits(), health.States(),
+	return slices.Concat(container.Causes(), loading.All(), traffic.Path(), health.Causes(), traffic.Limits(), health.States(),
 		network.All(), exposure.All(), traffic.Unexplained(), check.WithPages(pages, hosts, silences))
 }

@@ -33,6 +33,8 @@ type Evidence struct {
 	Kills []Kill
 	// Events are the kubelet's and the runtime's, about this container alone.
 	Events []Event
+	// Doubts say where the evidence could be read in more than one way.
+	Doubts []source.Cite
 }
 
 // Cgroup holds the tightest limits of the process's cgroup and those above it, and its counters.

@@ -28,6 +28,7 @@ func Join(pieces []Piece) *Evidence {
 	e.joinProcesses(all.looks)
 	e.Cgroup, e.Runtime.Units, e.Kills = joinCgroups(all.cgroups), joinUnits(all.units), joinKills(all.kills)
 	e.joinContainers(all.containers)
+	e.settleLimits(all.looks)
 	e.joinManifests(all.manifests)
 	e.Events = e.ownEvents(all.events)
 	var image Fact[string]

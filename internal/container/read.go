@@ -77,6 +77,15 @@ func Read(f *source.File) (Piece, bool) {
 	return p, len(p.Kinds) > 0
 }
 
+// ShowsProcess reports whether it is about a process, a container, their limits or HAProxy's static pod,
+// and not only about workloads of a cluster.
+func (p Piece) ShowsProcess() bool {
+	static := func(m Manifest) bool {
+		return m.KubeletReads() && m.IsHAProxy() && slices.ContainsFunc(m.Mounts, func(mount Mount) bool { return mount.HostPath != "" })
+	}
+	return len(p.looks)+len(p.runtime.Daemon)+len(p.runtime.Shim) > 0 || len(p.containers) > 0 && len(p.manifests) == 0 || slices.ContainsFunc(p.manifests, static)
+}
+
 var momentFolder = regexp.MustCompile(`^(t|sample-?)\d+$`)
 
 func newBlock(p *Piece, f *source.File, name string) *block {

@@ -52,7 +52,7 @@ func (b *block) readValue() bool {
 		b.host.network = fact(text, at)
 	case strings.HasPrefix(text, "net:["):
 		b.add("namespace", Process{network: fact(text, at)}, Sample{})
-	case isNumber && b.name == "cpu.max" && number(second) > 0:
+	case isNumber && (b.name == "cpu.max" && number(second) > 0 || second == "100000"):
 		b.addCgroup(cgroupLook{Cgroup: Cgroup{CPU: fact(cores(n, number(second)), at)}})
 	default:
 		return isNumber && second == "" && b.readNumber(fact(n, at))

@@ -33,7 +33,7 @@ func (b *block) linesWith(marker string) iter.Seq[source.Cite] {
 			}
 			line := source.Span{File: b.file, Start: from + i, End: from + i + 1}.FullLine()
 			text := strings.TrimSpace(line.Text())
-			if !yield(source.Cite{File: b.file.Name, Line: line.Line(), Text: text[:min(len(text), maxLogLine)]}) {
+			if !yield(source.Cite{File: b.file.Name, Line: line.Line() + b.first - 1, Text: strings.Clone(text[:min(len(text), maxLogLine)])}) {
 				return
 			}
 			from = max(line.End, from+i+1)
@@ -56,6 +56,7 @@ func (b *block) readLogs() {
 		}
 	}
 	slices.SortStableFunc(b.events, func(x, y Event) int { return cmp.Compare(x.At.Line, y.At.Line) })
+	b.kills, b.events = b.kills[max(len(b.kills)-maxLogged, 0):], b.events[max(len(b.events)-maxLogged, 0):]
 }
 
 func (b *block) addEvent(kind EventKind, at source.Cite) {

@@ -15,7 +15,7 @@ import (
 // Edited is the site as it would be with these texts for its files, and the same evidence.
 func (s *Site) Edited(rewrites []source.Rewrite) *Site {
 	next := *s
-	next.Files = slices.Clone(s.Files)
+	next.Files, next.Inside = slices.Clone(s.Files), nil
 	var docs []*syntax.Document
 	for i := range next.Files {
 		file := &next.Files[i]
@@ -38,6 +38,7 @@ func (s *Site) Edited(rewrites []source.Rewrite) *Site {
 func (s *Site) FilesAlone() *Site {
 	next := *s
 	next.Log, next.Validation, next.Stats, next.Host, next.Probes, next.Changes = logs.Merge(), logs.Merge(), stat.Snapshot{}, nil, nil, nil
+	next.Runtime, next.Inside = joinRuntime(nil), nil
 	next.join()
 	return &next
 }

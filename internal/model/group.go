@@ -89,16 +89,17 @@ func groupConfigs(parts []*part) []*group {
 }
 
 // emptyConfigs picks an empty file that stands for the configuration. Having no content, it is
-// the one kind of evidence that must be told by its name.
+// told by its name, or else by the manifest that would have made it.
 func emptyConfigs(parts []*part) []*part {
-	for _, p := range parts {
-		if ext := path.Ext(p.item.Name); p.empty && (ext == ".cfg" || ext == ".conf") {
-			p.docs = []*syntax.Document{syntax.Parse(p.file.Whole())}
-			p.input = Input{Name: p.item.Name, Kinds: []string{"configuration"}}
-			return []*part{p}
-		}
+	var p *part
+	if i := slices.IndexFunc(parts, func(p *part) bool { return p.empty && namedAsConfig(p.item.Name) }); i >= 0 {
+		p = parts[i]
+	} else if p = createdEmpty(parts); p == nil {
+		return nil
 	}
-	return nil
+	p.docs = []*syntax.Document{syntax.Parse(p.file.Whole())}
+	p.input = Input{Name: p.item.Name, Kinds: []string{"configuration"}}
+	return []*part{p}
 }
 
 // withoutCopies drops identical files of one folder, and backups of a file that is also there.

@@ -3,6 +3,7 @@ package model
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"time"
 
@@ -25,6 +26,9 @@ func (p *part) holdsManifests() bool {
 
 // aboutHAProxy reports whether the part is evidence of a balancer itself, and not just of some client.
 func (p *part) aboutHAProxy() bool {
+	if p.runtime != nil && p.runtime.ShowsProcess() {
+		return true
+	}
 	if p.isConfig() || p.item.Instance != "" || len(p.snapshot.Kinds)+len(p.backlogs) > 0 || p.record.Host != nil || p.record.Probes != nil {
 		return true
 	}
@@ -53,6 +57,11 @@ func readNetwork(parts []*part, since time.Time, opts policy.Options) *Network {
 	for _, p := range parts {
 		if n.Complete = n.Complete || p.item.Role == LiveCluster; p.objects != nil {
 			n.add(objects, p)
+		}
+	}
+	if !balancer && slices.ContainsFunc(parts, (*part).holdsPolicy) {
+		for _, p := range parts {
+			p.keepAPIComplaints()
 		}
 	}
 	if n.Broken || len(n.Files) == 0 {
@@ -136,6 +145,19 @@ func (p *part) yieldComplaints(attempts []*Attempt, balancer bool) {
 		return (denied || !balancer) && slices.Contains(dropped, e.Fault) || !balancer && e.Fault == logs.Refused
 	})
 }
+
+// keepAPIComplaints drops the failed connections that are not plainly an API client's. Beside policies
+// and no balancer they are some pod's, even if it is not known which.
+func (p *part) keepAPIComplaints() {
+	if p.timeline == nil || p.denials == nil || len(p.denials.Observations) == 0 {
+		return
+	}
+	p.timeline.Events = slices.DeleteFunc(p.timeline.Events, func(e logs.Event) bool {
+		return e.Kind == logs.ClientError && !apiClient.MatchString(e.Cite.Text)
+	})
+}
+
+var apiClient = regexp.MustCompile(`:\d?6443\b|connect(ion)? to the server|/apis?/v\d|/apis/|API group list`)
 
 // concernsBalancer reports whether any of the evidence calls for the HAProxy checks.
 func concernsBalancer(parts []*part) bool {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/container"
 	"fairway/internal/denial"
 	"fairway/internal/evidence"
 	"fairway/internal/haproxy/logs"
@@ -55,6 +56,9 @@ type part struct {
 	broken                     string
 	onlyManifests, namesPolicy bool
 	denials                    *denial.Log
+
+	runtime *container.Piece
+	inside  *syntax.Document
 }
 
 // reading is how the items of a bundle are read.
@@ -87,16 +91,22 @@ func readItem(item evidence.Item, how reading) *part {
 		_, err = head.ReadFrom(io.LimitReader(text, kube.MaxFileSize+1-int64(head.Len())))
 		large = false
 	}
+	rest := io.MultiReader(&head, text)
+	if large && container.MayBeNodeLog(head.Bytes()) || !large && item.Role == evidence.Log {
+		node := container.NewLogReader(item.Name)
+		defer func() { p.addRuntime(node.Finish()) }()
+		rest = io.TeeReader(rest, node)
+	}
 	switch {
 	case err != nil:
 		// What came before the damage is still a log, but half a configuration would mislead.
 		p.readLog(&head, opts)
 		p.input.Problem = err.Error()
 	case item.Role == evidence.Log || item.Role == evidence.Validation:
-		p.readLog(io.MultiReader(&head, text), opts)
+		p.readLog(rest, opts)
 		p.input.Kinds = []string{string(item.Role)}
 	case large:
-		p.readStream(io.MultiReader(&head, text), opts, how)
+		p.readStream(rest, opts, how)
 	default:
 		p.file = source.NewFile(item.Name, head.String())
 		if item.Role != evidence.LoadedConfig {
@@ -106,6 +116,7 @@ func readItem(item evidence.Item, how reading) *part {
 			p.readWhole(p.file, opts)
 		}
 		p.settleManifests()
+		p.readRuntime(p.file)
 	}
 	return p
 }

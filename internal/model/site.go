@@ -7,9 +7,11 @@ import (
 	"slices"
 	"time"
 
+	"fairway/internal/container"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/haproxy/stat"
+	"fairway/internal/haproxy/syntax"
 	"fairway/internal/observe"
 	"fairway/internal/source"
 )
@@ -32,6 +34,13 @@ type Site struct {
 	Templated, Fragment bool
 	// Version is unknown unless some evidence names it.
 	Version config.Version
+	// BranchOnly says that Version comes from a tag such as "2.6", and may be any release of that branch.
+	BranchOnly bool
+
+	// Runtime is the process, its container and their limits. It is never nil; see HasRuntime.
+	Runtime *container.Evidence
+	// Inside is the configuration as the container sees it, if that was given beside the host's.
+	Inside []*syntax.Document
 
 	Log *logs.Timeline
 	// Validation is what haproxy -c printed for the files as they are now.

@@ -2,6 +2,7 @@ package model
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"fairway/internal/evidence"
@@ -48,6 +49,7 @@ func Read(bundle evidence.Bundle, opts Options) *World {
 			w.Secrets = append(w.Secrets, redact.ConfigSecrets(p.file.Text)...)
 		}
 	}
+	setAsideInsideCopies(parts)
 	if network := readNetwork(parts, since, opts.Policy); network != nil {
 		w.Cluster = newSite(&group{}, bundle.Time, "")
 		w.Cluster.Network = network
@@ -98,12 +100,14 @@ func (w *World) Understood() bool {
 }
 
 func newSite(g *group, now time.Time, endpoint string) *Site {
-	s := &Site{Name: g.instance, Instance: g.instance, Now: now, endpoint: endpoint}
+	s := &Site{Name: g.instance, Instance: g.instance, Now: now, endpoint: endpoint, Runtime: joinRuntime(g.evidence)}
 	var timelines, validations []*logs.Timeline
 	for _, p := range g.evidence {
 		s.Stats.Add(p.snapshot)
 		s.backlogs = append(s.backlogs, p.backlogs...)
 		switch {
+		case p.inside != nil:
+			s.Inside = append(s.Inside, p.inside)
 		case p.record.Host != nil:
 			s.Host = p.record.Host
 		case p.record.Probes != nil:
@@ -121,7 +125,10 @@ func newSite(g *group, now time.Time, endpoint string) *Site {
 		s.Now = s.Host.Time
 	}
 	s.Log, s.Validation = logs.Merge(timelines...), logs.Merge(validations...)
-	s.Version = s.version()
+	if s.Version = s.version(); !s.Version.Known() {
+		tag := s.Runtime.Version.Value
+		s.Version, s.BranchOnly = config.ParseVersion(tag), strings.Count(tag, ".") == 1
+	}
 	var docs []*syntax.Document
 	for _, p := range g.configs {
 		docs = append(docs, p.docs...)

@@ -70,9 +70,6 @@ func explainStart(f *check.Finding, reason string) {
 	f.Cause = "It read the configuration and then gave up, so haproxy -c does not show this."
 	f.Fix = check.Fix{Summary: "Correct what it names, and load it again."}
 	switch {
-	case strings.Contains(reason, "fdtab"):
-		f.Cause += " It sizes that table by maxconn or, without one, by the limit on open files."
-		f.Fix.Summary = "Set a maxconn in the global section that fits in memory, or lower the limit on open files (ulimit-n, LimitNOFILE)."
 	case strings.Contains(reason, "FD limit"):
 		f.Fix.Summary = "Raise the limit on open files (LimitNOFILE, or the container's nofile), or lower maxconn."
 	}
