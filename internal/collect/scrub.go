@@ -16,7 +16,7 @@ import (
 
 var (
 	// secretField is a key under which a manifest may hold secrets of any shape. The annotations hold whole copies of the object.
-	secretField = regexp.MustCompile(`(?m)(?:^|[\s{,])["']?(env|data|stringData|binaryData|kubectl\.kubernetes\.io/last-applied-configuration|kapp\.k14s\.io/original|objectset\.rio\.cattle\.io/applied)["']?[ \t]*:[ \t]*((?:[&!][^\s,]*[ \t]*)*)`)
+	secretField = regexp.MustCompile(`(?m)(?:^|[\s{,])["']?(env|httpHeaders|data|stringData|binaryData|kubectl\.kubernetes\.io/last-applied-configuration|kapp\.k14s\.io/original|objectset\.rio\.cattle\.io/applied)["']?[ \t]*:[ \t]*((?:[&!][^\s,]*[ \t]*)*)`)
 	yamlAlias   = regexp.MustCompile(`(?m)(?:^|[:\-\[,])[ \t]*\*([\w.-]+)`)
 )
 
@@ -45,7 +45,7 @@ func scrubbed(name string, text io.Reader) io.Reader {
 	return io.MultiReader(strings.NewReader(head), text)
 }
 
-// scrub empties every container's env and every Secret's and ConfigMap's data, except HAProxy's configuration.
+// scrub empties every container's env and probe headers, and every Secret's and ConfigMap's data, except HAProxy's configuration.
 // It works on the text, so that lines keep their numbers and a paste is covered too.
 func scrub(text string) (string, error) {
 	var kept strings.Builder
@@ -67,7 +67,7 @@ func scrub(text string) (string, error) {
 			aliases = append(aliases, alias[1])
 		}
 		kept.WriteString(text[done:start])
-		if text[start-1] == ':' {
+		if text[start-1] != ' ' {
 			kept.WriteString(" ")
 		}
 		kept.WriteString(empty + strings.Repeat("\n", strings.Count(value, "\n")))

@@ -1,6 +1,7 @@
 package denial
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,6 +14,8 @@ const (
 	// maxTrace is how many lines may lie between a failed call and the error at the end of its stack trace.
 	maxTrace = 60
 )
+
+var timeoutSetting = regexp.MustCompile(`connecttimeout(ms|millis|seconds)?"?( ?= ?|: ?| )"?\d`)
 
 // failureKind tells a failure by its wording. A timeout on a connection that was open is none.
 func failureKind(lower string) Kind {
@@ -28,8 +31,10 @@ func failureKind(lower string) Kind {
 	case has("read timed out", "readtimeout", "while reading", "while sending", "read tcp", "write tcp", "handshake", "idle timeout", "probe failed",
 		"query timed out", "statement timeout", "lock wait", "gateway time", "layer4 timeout", "layer6 timeout", "layer7 timeout"):
 		return 0
-	case has("timed out", "times out", "i/o timeout", "etimedout", "connecttimeout", "connect_timeout_error", "und_err_connect_timeout", "timeout was reached",
-		"timeout expired", "deadline exceeded", "client.timeout exceeded", "opentimeout", "timeout connecting", "timeout while connecting", "timeouterror"),
+	case has("timed out", "times out", "i/o timeout", "etimedout", "connect_timeout[", "connect_timeout_error", "und_err_connect_timeout", "timeout was reached",
+		"timeout expired", "deadline exceeded", "client.timeout exceeded", "opentimeout", "timeout connecting", "timeout while connecting", "timeouterror", "curl: (28)"),
+		has("connecttimeout") && !timeoutSetting.MatchString(lower),
+		has("connect") && has("execution expired", "(110)"),
 		has("connect timeout", "connection timeout") && has("err", "fail", "exception", "warn"):
 		return Timeout
 	}

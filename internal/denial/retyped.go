@@ -2,16 +2,23 @@ package denial
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
 	"fairway/internal/policy/traffic"
 )
 
+var cannotConnect = regexp.MustCompile(`((?:^|\s)[a-z0-9-]+/[a-z0-9-]+) (?:cannot|can't|can’t|can no longer|is unable to|fails to) (?:connect to|reach) `)
+
 // readRetyped reads a person's account: "DENIED egress from pod A to B:PORT", "dropped A -> B port PORT"
 // or "A cannot reach B on PORT". No program writes these, so they are told by their key words.
 func readRetyped(text, lower string) (Observation, bool) {
 	kind := Denied
+	// A program says "cannot connect to" as well, after some word that is no pod, so here the namespace must be given.
+	if containsAny(lower, "can", "unable to", "fails to") {
+		lower = cannotConnect.ReplaceAllString(lower, "$1 cannot reach ")
+	}
 	if !containsAny(lower, "denied", "deny ", "denies", "dropped", "drops ", "drop ", "blocked", "blocks ") {
 		kind = Timeout
 		if !containsAny(lower, "cannot reach", "can't reach", "can not reach", "no longer reach") {

@@ -154,6 +154,17 @@ func introducesHost(word string) bool {
 	return false
 }
 
+// endsBeforeHost reports whether a host may follow some words. A verb follows "failed to", and a Service may be called "connect".
+func endsBeforeHost(before []string) bool {
+	switch strings.ToLower(strings.Join(before[max(len(before)-2, 0):], " ")) {
+	case "failed to", "unable to", "trying to", "attempting to", "tried to", "":
+		return false
+	case "server on":
+		return true
+	}
+	return introducesHost(before[len(before)-1])
+}
+
 // introducesSource marks an address that is the client's own.
 func introducesSource(word string) bool {
 	return slices.Contains([]string{"from", "client", "local", "source", "src", "localaddress", "remote_addr"}, strings.ToLower(word))
@@ -191,7 +202,7 @@ func findTarget(all []string) target {
 			stated = portOf(strings.TrimPrefix(word, ":"))
 		case port != 0:
 			t.add(host, port)
-		case host != "" && len(t.bare) < maxNames && !introducesHost(word) && (introducesHost(previous) || isAddress(host) && len(t.bare) > 0):
+		case host != "" && len(t.bare) < maxNames && !introducesHost(word) && word != "on" && (endsBeforeHost(all[:i]) || isAddress(host) && len(t.bare) > 0):
 			t.bare = append(t.bare, host)
 		}
 	}
