@@ -262,7 +262,7 @@ func TestTimeToDownAndUp(t *testing.T) {
 
 func TestDurationsReadBack(t *testing.T) {
 	for _, text := range []string{"0ms", "1500ms", "90s", "2m", "48h"} {
-		d, problem := parseDuration(text)
+		d, problem := ParseDuration(text)
 		equal(t, text, FormatDuration(d)+problem)
 	}
 }

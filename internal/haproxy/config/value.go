@@ -56,7 +56,7 @@ func (a argument) number() Setting[int] {
 }
 
 func (a argument) duration() Setting[time.Duration] {
-	d, problem := parseDuration(a.word.Text)
+	d, problem := ParseDuration(a.word.Text)
 	if problem != "" && !a.word.Unknown {
 		a.cfg.problem(a.at, problem)
 	}
@@ -74,8 +74,8 @@ var units = []unit{
 	{"s", time.Second}, {"us", time.Microsecond},
 }
 
-// parseDuration reads a time, in milliseconds unless it has a unit.
-func parseDuration(text string) (d time.Duration, problem string) {
+// ParseDuration reads a time, in milliseconds unless it has a unit, or says what is wrong with it.
+func ParseDuration(text string) (d time.Duration, problem string) {
 	suffix := strings.TrimLeft(text, "0123456789")
 	n, err := strconv.ParseFloat(text[:len(text)-len(suffix)], 64)
 	length := time.Duration(0)

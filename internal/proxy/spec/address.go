@@ -1,0 +1,108 @@
+package spec
+
+import (
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"fairway/internal/haproxy/config"
+)
+
+// maxBinds bounds the listening addresses, since a short line can ask for a range of ports.
+const maxBinds = 1 << 16
+
+// hostName has a letter somewhere, so that a mistyped IPv4 address is no name.
+var hostName = regexp.MustCompile(`^[\w.-]*[A-Za-z][\w.-]*$`)
+
+func validHost(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil || hostName.MatchString(host)
+}
+
+// splitAddress cuts at the last colon as HAProxy does, so an IPv6 address needs no brackets.
+func splitAddress(text string) (host, port string) {
+	if _, after, found := strings.Cut(text, "@"); found {
+		text = after
+	}
+	if i := strings.LastIndexByte(text, ':'); i >= 0 && !strings.HasSuffix(text, "]") {
+		text, port = text[:i], text[i+1:]
+	}
+	return strings.Trim(text, "[]"), port
+}
+
+// portNumber is 0 for what is not a port.
+func portNumber(text string) uint16 {
+	n, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return 0
+	}
+	return uint16(n)
+}
+
+var valuedBindOptions = strings.Fields(`accept-netscaler-cip alpn backlog ca-file ciphers ciphersuites crl-file crt crt-list curves
+	expose-fd gid group guid-prefix id interface level maxconn mode mss name namespace nice npn process proto severity-output
+	shards ssl-max-ver ssl-min-ver tcp-ut thread uid user verify`)
+
+func bindTakesValue(option string) bool { return slices.Contains(valuedBindOptions, option) }
+
+func (v *verdict) bindOptions(b Bind, options []setting) Bind {
+	for _, o := range options {
+		switch o.name {
+		case "interface":
+			b.Interface = o.value
+		case "transparent":
+			b.Transparent = true
+		case "v6only":
+			b.V6Only = new(true)
+		case "v4v6":
+			// v6only wins, wherever it stands.
+			if b.V6Only == nil {
+				b.V6Only = new(false)
+			}
+		case "backlog":
+			b.Backlog = v.number(o, 0, unbounded)
+		}
+	}
+	return b
+}
+
+// listeners gives a copy of b for each port of the address.
+func (v *verdict) listeners(a config.Address, b Bind) []Bind {
+	host, ports := splitAddress(a.Text)
+	from, to, isRange := strings.Cut(ports, "-")
+	if !isRange {
+		to = from
+	}
+	first, last := int(portNumber(from)), int(portNumber(to))
+	ip, err := netip.ParseAddr(host)
+	family, _, _ := strings.Cut(a.Text, "@")
+	switch {
+	case a.Path != "":
+		v.refuse(b.At, "serve listens only on TCP addresses. Write ADDRESS:PORT, or leave this proxy to HAProxy")
+		return nil
+	case first == 0 || last < first:
+		v.refuse(b.At, "the address needs a port from 1 to 65535, as in :6443")
+		return nil
+	case v.binds+last-first >= maxBinds:
+		v.refuse(b.At, "serve listens on at most %d addresses and ports. Narrow the range", maxBinds)
+		return nil
+	case (host == "" || host == "*") && strings.HasSuffix(family, "6") && family != a.Text:
+		ip = netip.IPv6Unspecified()
+	case host == "" || host == "*" || host == "0":
+		ip = netip.IPv4Unspecified()
+	case !validHost(host):
+		v.refuse(b.At, "this is neither an IP address nor a host name. Correct it")
+		return nil
+	case err != nil:
+		b.Host = host
+	}
+	var binds []Bind
+	for port := first; port <= last; port++ {
+		b.Address = netip.AddrPortFrom(ip, uint16(port))
+		binds = append(binds, b)
+	}
+	v.binds += len(binds)
+	return binds
+}

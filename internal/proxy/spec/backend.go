@@ -1,0 +1,107 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"fairway/internal/haproxy/config"
+	"fairway/internal/source"
+)
+
+// pool is a compiled backend with what was said about it.
+type pool struct {
+	*Backend
+	*verdict
+	// hello is a rule that looks at the ClientHello, which only the same section's frontend can apply.
+	hello source.Span
+}
+
+func (c *compiler) pool(p *config.Proxy) *pool {
+	if c.pools[p] == nil {
+		c.pools[p] = (&verdict{compiler: c}).backend(p)
+	}
+	return c.pools[p]
+}
+
+func (v *verdict) backend(p *config.Proxy) *pool {
+	b := &Backend{Name: p.Name, ID: v.ids[p], API: MaybeAPI, Balance: RoundRobin, Retries: 3, Redispatch: p.Redispatch.Value}
+	if v.opts.API != nil {
+		b.API = v.opts.API(p)
+	}
+	statements := v.statements(p, backSide)
+	retryConnects := true
+	for _, s := range statements {
+		v.setEither(s, &b.Description, &b.Logs)
+		switch s.name {
+		case "balance":
+			if s.at == p.Balance.At {
+				b.Balance = v.balance(s.setting)
+			}
+		case "retries":
+			b.Retries = v.number(s.setting, 0, unbounded)
+		case "retry-on":
+			kinds := strings.Fields(rest(s.line))
+			retryConnects = slices.Contains(kinds, "conn-failure") || slices.Contains(kinds, "all-retryable-errors")
+		case "option allbackups":
+			b.AllBackups = s.on
+		case "option tcpka", "option srvtcpka":
+			b.KeepAlive = s.on
+		case "option log-health-checks":
+			b.LogHealthChecks = s.on
+		case "timeout connect", "contimeout":
+			b.ConnectTimeout = v.duration(s.setting)
+		case "timeout queue":
+			b.QueueTimeout = v.duration(s.setting)
+		case "timeout server", "srvtimeout":
+			b.ServerTimeout = v.duration(s.setting)
+		case "timeout server-fin":
+			b.ServerFinTimeout = v.duration(s.setting)
+		case "timeout tunnel":
+			b.TunnelTimeout = v.duration(s.setting)
+		}
+	}
+	if !retryConnects {
+		b.Retries = 0
+	}
+	b.QueueTimeout = cmp.Or(b.QueueTimeout, b.ConnectTimeout)
+	b.Servers = v.servers(p)
+	r := v.newRuleReader(p, statements)
+	if rules := r.rules(decisive(r.lines("tcp-request content"))); r.hello.IsZero() {
+		b.ContentRules = rules
+	}
+	return &pool{b, v, r.hello}
+}
+
+func (v *verdict) balance(s setting) Balance {
+	switch name, _, _ := strings.Cut(s.value, "("); name {
+	case "", "roundrobin", "static-rr", "uri", "url_param", "hdr":
+		return RoundRobin
+	case "leastconn", "source", "first":
+		return Balance(name)
+	case "random":
+		v.warn(s.at, "`balance random` takes the less busy of two servers; serve takes the least busy of all, as `leastconn` does")
+		return LeastConn
+	}
+	v.refuse(s.at, "serve does not have this algorithm. Use roundrobin, leastconn, source or first")
+	return RoundRobin
+}
+
+// idleCheckLine reports whether a line belongs to a health check that never runs.
+func idleCheckLine(p *config.Proxy, s statement) bool {
+	kind := p.Health.Kind
+	var inForce bool
+	switch option, isOption := strings.CutPrefix(s.name, "option "); {
+	case s.treatment != refused:
+		return false
+	case s.line.Is("http-check", "disable-on-404"):
+		inForce = kind.Value == config.HTTPCheck
+	case s.name == "tcp-check" || s.name == "http-check":
+		inForce = slices.Contains(p.Health.Rules, s.line)
+	case isOption && (strings.HasSuffix(option, "-check") || option == "smtpchk"):
+		inForce = string(kind.Value) == option
+	default:
+		return false
+	}
+	return !inForce || !slices.ContainsFunc(p.Servers, func(s *config.Server) bool { return s.Check.Value })
+}
