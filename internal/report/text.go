@@ -84,7 +84,13 @@ func (p *Page) finding(f Finding) {
 	}
 	p.End()
 	p.Prose("  ", Plain, "Fix: "+f.Fix.Summary)
-	p.Diff("    ", f.Fix.Diff)
+	// A manifest for many workloads would bury the other findings.
+	const maxManifest = 100
+	if lines := strings.Count(f.Fix.Manifest, "\n"); lines > maxManifest {
+		p.Prose("    ", Plain, fmt.Sprintf("The manifest has %d lines. To print it, run fairway fix --only %s on the same evidence.", lines, f.Check))
+	} else {
+		p.Diff("    ", f.Fix.Diff)
+	}
 	for _, command := range f.Fix.Commands {
 		p.Add(Dim, "    $ ").Add(Bold, command).End()
 	}

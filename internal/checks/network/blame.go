@@ -26,7 +26,7 @@ func blame(n *model.Network, f *check.Finding, d model.Drop) string {
 		m, found = mistakeInPolicies(n, d)
 	}
 	if !found {
-		return ""
+		return neverPassed(n, f, d)
 	}
 	f.At, f.Covers = m.at, append(f.Covers, m.locus)
 	f.Quote(m.at.Cite())
@@ -49,6 +49,22 @@ func overruled(n *model.Network, f *check.Finding, d model.Drop) string {
 				return sentence(r.locus()) + " would allow it. It has the same order, and loses the tie by its name."
 			}
 			return sentence(r.locus()) + " would allow it, but comes later, and the first match wins."
+		}
+	}
+	return ""
+}
+
+// neverPassed names an Allow in a later tier, which the flow does not get to.
+func neverPassed(n *model.Network, f *check.Finding, d model.Drop) string {
+	direction, tiers := d.Walk.Direction, n.Cluster.Tiers
+	self, _ := d.Ends(direction)
+	for _, tier := range tiers[slices.Index(tiers, d.Stop().Tier)+1:] {
+		for r := range rulesOf(tier.Governing(self, direction)...) {
+			if r.direction == direction && r.Action == policy.Allow && d.Stop().Tier.Name != "default" && n.Cluster.Applies(r.Rule, d.Flow) == policy.Yes {
+				f.Quote(r.At.Cite())
+				f.Covers = append(f.Covers, r.locus())
+				return sentence(r.locus()) + " would allow it, but no rule passes it on to tier " + tier.Name + "."
+			}
 		}
 	}
 	return ""

@@ -112,8 +112,11 @@ func otherEnd(n *model.Network, f *check.Finding, d model.Drop) string {
 	if d.Walk.Direction == policy.Ingress || w.Verdict != policy.Denied || w.Decider() == nil {
 		return ""
 	}
+	first := d.Culprit()
 	d.Walk = w
-	f.Covers = append(f.Covers, d.Barrier())
+	if f.Covers = append(f.Covers, d.Barrier()); d.Culprit() == first {
+		return "The same policy governs ingress too, and drops it again at the other end."
+	}
 	f.Quote(d.Culprit().SubjectAt.Cite())
 	return "The other end drops it too, by " + d.Culprit().Title() + "."
 }

@@ -74,7 +74,7 @@ func failingSources(n *model.Network) map[*policy.Peer]bool {
 
 // needsNames reports whether a pod may dial others in the cluster, which it would do by name.
 func needsNames(n *model.Network, d model.Drop) bool {
-	if d.Walk.Direction == policy.Ingress {
+	if d.Walk.Direction == policy.Ingress || onlyForbids(d) {
 		return true
 	}
 	for r := range rulesOf(d.Stop().Policies...) {

@@ -45,10 +45,21 @@ func membersCutOff(n *model.Network) []check.Finding {
 			sets.add("StatefulSet "+workloadOf(p), p)
 		}
 	}
+	inHeadless := map[*policy.Peer]bool{}
+	for _, s := range n.Cluster.Services {
+		for _, b := range s.Backends {
+			inHeadless[b.Peer] = inHeadless[b.Peer] || s.Headless
+		}
+	}
 	servicePorts := map[*policy.Peer][]kube.Port{}
 	for _, s := range n.Cluster.Services {
 		for _, b := range s.Backends {
-			if !s.Headless || b.Peer.Kind != policy.PodPeer || b.Peer.Pod.Idle {
+			if b.Peer.Kind != policy.PodPeer || b.Peer.Pod.Idle {
+				continue
+			} else if !s.Headless {
+				if b.Peer.Workload.Kind != "StatefulSet" && !inHeadless[b.Peer] && model.Runs(b.Peer) && slices.ContainsFunc(b.Peer.Pod.Ports, func(port kube.Port) bool { return forPeers(b.Peer, port) }) {
+					sets.add("Service "+s.ID(), b.Peer)
+				}
 				continue
 			}
 			servicePorts[b.Peer] = append(servicePorts[b.Peer], b.Ports...)
@@ -115,7 +126,8 @@ func isolated(n *model.Network, d model.Drop) bool {
 func cutOffFinding(n *model.Network, all []cutOff) check.Finding {
 	failing := func(c cutOff) bool {
 		d := c.drops[0]
-		return model.Runs(d.From) && !aimed(d) && (c.onPeerPort && !isolated(n, d) || c.stateful && !sealed(d) && slices.ContainsFunc(c.drops, replicatesOn))
+		// Pods that merely share an ordinary Service may be told of no peer.
+		return !strings.HasPrefix(c.name, "Service") && model.Runs(d.From) && !aimed(d) && (c.onPeerPort && !isolated(n, d) || c.stateful && !sealed(d) && slices.ContainsFunc(c.drops, replicatesOn))
 	}
 	var f check.Finding
 	f.Rate(check.Warning, check.Inferred)

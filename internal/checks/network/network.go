@@ -69,8 +69,12 @@ func define(id string, needs []check.Need, run func(*model.Network) []check.Find
 			found = found[:maxFindings]
 			found[maxFindings-1].Cause += fmt.Sprintf(" This check has %d more findings, which are not shown.", more)
 		}
-		for i := range found[:min(len(found), maxProposals)] {
-			writeManifest(site.Network, &found[i].Fix)
+		for i := range found {
+			if fix := &found[i].Fix; i < maxProposals {
+				writeManifest(site.Network, fix)
+			} else if len(fix.Opens) > 0 {
+				fix.Summary += fmt.Sprintf(" Only the first %d findings of a check get a manifest: apply those, and run this again.", maxProposals)
+			}
 		}
 		return found
 	}}

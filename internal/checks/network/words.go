@@ -106,6 +106,9 @@ func pointAtDrop(n *model.Network, f *check.Finding, d model.Drop) string {
 	}
 	text += ", so whatever no rule allows is dropped at the end of tier " + stop.Tier.Name + "."
 	f.Point(culprit.SubjectAt)
+	if onlyForbids(d) {
+		text += " It has Deny rules and none that allows, so it also drops all that they do not name. To deny just that, end it with " + letThrough(stop.Tier) + "."
+	}
 	if misses := why.NearMisses(n.Cluster, stop, d.Flow, direction, d.Via); len(misses) > 0 {
 		f.Quote(misses[0].At)
 		text += " The nearest rule, at " + misses[0].At.Place() + ", " + misses[0].Text + "."
@@ -113,8 +116,18 @@ func pointAtDrop(n *model.Network, f *check.Finding, d model.Drop) string {
 	return text
 }
 
+func letThrough(tier *policy.Tier) string {
+	if tier.Name == "default" {
+		return "an Allow rule"
+	}
+	return "a Pass rule"
+}
+
 // sealed reports whether nothing at all is allowed in the direction of a drop: a default deny that is plainly meant.
 func sealed(d model.Drop) bool {
+	if onlyForbids(d) {
+		return false
+	}
 	for _, stop := range d.Walk.Stops {
 		for r := range rulesOf(stop.Policies...) {
 			if r.direction == d.Walk.Direction && r.Action == policy.Allow {
@@ -123,6 +136,16 @@ func sealed(d model.Drop) bool {
 		}
 	}
 	return true
+}
+
+// onlyForbids reports whether a flow falls off the end of policies that only deny other things.
+// Their author expected the rest to go on as before.
+func onlyForbids(d model.Drop) bool {
+	return d.Stop().Rule == nil && !slices.ContainsFunc(d.Stop().Policies, func(p *policy.Policy) bool {
+		rules := p.Rules[d.Walk.Direction]
+		return !slices.ContainsFunc(rules, func(r *policy.Rule) bool { return r.Action == policy.Deny }) ||
+			slices.ContainsFunc(rules, func(r *policy.Rule) bool { return r.Action == policy.Allow || r.Action == policy.Pass })
+	})
 }
 
 // aimed reports whether a drop is by a Deny for just such traffic, and not by one that ends a list of exceptions.
