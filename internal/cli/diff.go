@@ -50,7 +50,7 @@ and 3 if one may.`,
 		if err != nil {
 			return err
 		}
-		d := network.NewDiff(after, matrix.Compare(before, after, flags.family(before)))
+		d := network.NewDiff(before, after, matrix.Compare(before, after, flags.family(before)))
 		switch format.value {
 		case "json":
 			err = d.WriteJSON(streams.Out)
@@ -64,7 +64,7 @@ and 3 if one may.`,
 			return err
 		case len(d.Broken) > 0:
 			return errProblem
-		case len(d.MayBreak) > 0 || len(before.Objects.Hidden) > 0:
+		case len(d.MayBreak) > 0 || d.Incomplete:
 			return errUnknown
 		}
 		return nil

@@ -62,8 +62,8 @@ type Node struct {
 	PodCIDRs []netip.Prefix
 }
 
-// HiddenKind is the kind of the record by which a collector says that it could not list something.
-const HiddenKind = "fairway/v1:Hidden"
+// IsHidden reports whether it is the record by which a collector says that it could not list a kind, and why.
+func (o Object) IsHidden() bool { return o.Group == "fairway" && o.Kind == "Hidden" }
 
 var clusterScoped = strings.Fields(`Namespace Node AdminNetworkPolicy BaselineAdminNetworkPolicy ClusterNetworkPolicy GlobalNetworkPolicy
 	StagedGlobalNetworkPolicy GlobalNetworkSet Tier HostEndpoint IPPool ClusterInformation FelixConfiguration CiliumClusterwideNetworkPolicy`)
@@ -119,9 +119,10 @@ func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 	if (strings.HasSuffix(kind, "NetworkPolicy") || kind == "" && meta.IsSet()) && (apiVersion == "" || object.Name == "" || kind == "") {
 		return &SyntaxError{doc.At().Cite(), "this object needs an apiVersion, a kind and a metadata.name"}
 	}
-	if apiVersion+":"+kind == HiddenKind {
+	if object.IsHidden() {
 		o.Hidden = append(o.Hidden, object.Name)
-	} else if !o.addCore(object, doc) && bearsOnPolicy(object) {
+	}
+	if !o.addCore(object, doc) && bearsOnPolicy(object) {
 		object.Body = doc
 		o.Others = append(o.Others, object)
 	}
@@ -129,7 +130,7 @@ func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 }
 
 func bearsOnPolicy(o Object) bool {
-	return o.IsCalico() || strings.HasSuffix(o.Kind, "NetworkPolicy") || o.Kind == "EgressFirewall"
+	return o.IsCalico() || o.IsHidden() || strings.HasSuffix(o.Kind, "NetworkPolicy") || o.Kind == "EgressFirewall"
 }
 
 func (o *Objects) addCore(object Object, doc Value) bool {

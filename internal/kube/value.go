@@ -2,6 +2,8 @@ package kube
 
 import (
 	"iter"
+	"maps"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v4"
@@ -72,42 +74,45 @@ func (v Value) True() bool {
 // Get follows a path of keys. Of two equal keys the later wins, as for kubectl without validation.
 func (v Value) Get(path ...string) Value {
 	for _, want := range path {
-		var found Value
-		for key, value := range v.entries {
-			if key.Value == want {
-				found = v.child(value, key.Line)
-			}
+		entries := v.entries()
+		i := last(entries, want)
+		if i < 0 {
+			return Value{}
 		}
-		v = found
+		v = v.child(entries[i+1], entries[i].Line)
 	}
 	return v
 }
 
-// entries yields a map's keys and values, with those of a "<<" merge first.
-func (v Value) entries(yield func(key, value *yaml.Node) bool) {
-	if !v.IsMap() {
-		return
+// last is the place of a key among entries, or negative.
+func last(entries []*yaml.Node, key string) int {
+	i := len(entries) - 2
+	for i >= 0 && entries[i].Value != key {
+		i -= 2
 	}
-	content := v.node.Content
-	for i := 0; i+1 < len(content); i += 2 {
-		if content[i].Value != "<<" {
+	return i
+}
+
+// entries are a map's keys and values in turn, with those of a "<<" merge first.
+func (v Value) entries() []*yaml.Node {
+	if !v.IsMap() {
+		return nil
+	}
+	if last(v.node.Content, "<<") < 0 {
+		return v.node.Content
+	}
+	var merged, own []*yaml.Node
+	for entry := range slices.Chunk(v.node.Content, 2) {
+		if entry[0].Value != "<<" {
+			own = append(own, entry...)
 			continue
 		}
-		merged := v.child(content[i+1], 0)
-		sources := append(merged.Items(), merged)
-		for j := len(sources) - 1; j >= 0; j-- {
-			for key, value := range sources[j].entries {
-				if !yield(key, value) {
-					return
-				}
-			}
+		from := v.child(entry[1], 0)
+		for _, one := range slices.Backward(append(from.Items(), from)) {
+			merged = append(merged, one.entries()...)
 		}
 	}
-	for i := 0; i+1 < len(content); i += 2 {
-		if content[i].Value != "<<" && !yield(content[i], content[i+1]) {
-			return
-		}
-	}
+	return append(merged, own...)
 }
 
 // repeated is the second value of a key that is written twice in one map.
@@ -126,12 +131,12 @@ func (v Value) repeated(key string) Value {
 // Fields yields a map's entries, without those that a later one overrides.
 func (v Value) Fields() iter.Seq2[string, Value] {
 	return func(yield func(string, Value) bool) {
-		overrides := map[string]int{}
-		for key := range v.entries {
-			overrides[key.Value]++
+		entries, final := v.entries(), map[string]int{}
+		for i := 0; i < len(entries); i += 2 {
+			final[entries[i].Value] = i
 		}
-		for key, value := range v.entries {
-			if overrides[key.Value]--; overrides[key.Value] == 0 && !yield(key.Value, v.child(value, key.Line)) {
+		for i := 0; i < len(entries); i += 2 {
+			if key := entries[i]; final[key.Value] == i && !yield(key.Value, v.child(entries[i+1], key.Line)) {
 				return
 			}
 		}
@@ -159,14 +164,20 @@ func (v Value) Texts() []string {
 	return texts
 }
 
+// Equal reports whether two values say the same, wherever they stand and however their keys are ordered.
+func (v Value) Equal(other Value) bool {
+	return v.IsSet() == other.IsSet() && v.Text() == other.Text() && slices.EqualFunc(v.Items(), other.Items(), Value.Equal) &&
+		maps.EqualFunc(maps.Collect(v.Fields()), maps.Collect(other.Fields()), Value.Equal)
+}
+
 // Labels are names with values, as on an object or in a selector.
 type Labels map[string]string
 
 // Labels reads a map of scalars. It is never nil.
 func (v Value) Labels() Labels {
 	labels := Labels{}
-	for key, value := range v.entries {
-		labels[key.Value] = v.child(value, key.Line).Text()
+	for entry := range slices.Chunk(v.entries(), 2) {
+		labels[entry[0].Value] = v.child(entry[1], 0).Text()
 	}
 	return labels
 }

@@ -26,6 +26,7 @@ type Cluster struct {
 	UsesCalico bool
 	Tiers      []*Tier
 	Ignored    []Ignored
+	Hidden     []Hidden
 	Sets       []NetworkSet
 	Peers      []*Peer
 	Services   []*Service
@@ -50,7 +51,7 @@ const MaxPeers = 150000
 // Compile builds a cluster. An invalid policy is no error: it is ignored, as it would be by Calico.
 func Compile(objects *kube.Objects, opts Options) (*Cluster, error) {
 	c := &Cluster{
-		Objects: objects, options: opts, Version: cmp.Or(opts.Version, detectVersion(objects)),
+		Objects: objects, options: opts, Version: cmp.Or(opts.Version, detectVersion(objects)), Hidden: hiddenKinds(objects),
 		inherited: map[string]kube.Labels{}, accounts: map[string]kube.Labels{}, byNamespace: map[string][]*Peer{},
 		podAt: map[netip.Addr]*Peer{}, nodeAt: map[netip.Addr]string{}, tunnels: map[string][]netip.Addr{}, serviceByID: map[string]*Service{},
 	}
@@ -64,7 +65,8 @@ func Compile(objects *kube.Objects, opts Options) (*Cluster, error) {
 	for _, account := range objects.Accounts {
 		c.accounts[account.ID()] = account.Labels
 	}
-	_, c.hostsPoliced = c.HostEndpoint()
+	_, hasHosts := c.HostEndpoint()
+	c.hostsPoliced = hasHosts || c.WhyHidden("hostendpoints") != ""
 	c.findRanges(objects)
 	c.addPeers(objects)
 	c.addServices(objects)

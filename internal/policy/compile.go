@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -32,13 +33,13 @@ type compiler struct {
 
 func (c *Cluster) addPolicies(objects []kube.Object) error {
 	tiers := tiersOf(objects)
-	assume := func(p *Policy) {
-		p.Tier, tiers[assumedTier].Policies = tiers[assumedTier], append(tiers[assumedTier].Policies, p)
-	}
+	assume := func(p *Policy) { tiers.assumeBefore(math.Inf(-1), p) }
 	var forwarding []*Policy
 	for _, o := range objects {
 		k := &compiler{cluster: c, policy: &Policy{Object: o, Order: math.Inf(1), SubjectAt: o.At}, tier: DefaultTier}
 		switch {
+		case o.IsHidden():
+			continue
 		case strings.HasPrefix(o.Kind, "Staged") && o.IsCalico():
 			k.ignore(o.At, "it is staged, so it neither allows nor isolates")
 		case o.Kind == "NetworkPolicy" && k.policy.IsKubernetes():
@@ -70,60 +71,20 @@ func (c *Cluster) addPolicies(objects []kube.Object) error {
 			tiers[k.tier] = &Tier{Name: k.tier, Order: math.Inf(1), Undefined: true}
 		}
 		k.policy.Tier, tiers[k.tier].Policies = tiers[k.tier], append(tiers[k.tier].Policies, k.policy)
-		if tiers[k.tier].Undefined && !c.options.Complete {
-			stand := unmodelled(o, undefinedTierDoubt, 0, Allow, Deny)
+		if hidden := c.WhyHidden("tiers"); tiers[k.tier].Undefined && (!c.options.Complete || hidden != "") {
+			stand := unmodelled(o, cmp.Or(hidden, undefinedTierDoubt), 0, Allow, Deny)
 			stand.Subject, stand.Governs = k.policy.Subject, k.policy.Governs
 			assume(stand)
 		}
 	}
-	for _, kind := range c.Objects.Hidden {
-		assume(unmodelled(kube.Object{Name: kind}, "you may not list "+kind, 0, Allow, Deny))
+	for _, h := range c.Hidden {
+		tiers.doubtHidden(h, forwarding)
 	}
 	for _, p := range hostStandIns(objects, forwarding) {
 		assume(p)
 	}
 	c.sortTiers(tiers)
 	return nil
-}
-
-// unmodelled stands in for an object whose effect is not known: it may do these things to any
-// traffic of the pods in its namespace, with these kinds of peer.
-func unmodelled(o kube.Object, why string, peers PeerKind, actions ...Action) *Policy {
-	p := &Policy{Object: o, Subject: selector.Everything(), SubjectAt: o.At, Governs: [2]bool{true, true}, Assumed: true}
-	if o.Namespace != "" {
-		p.Subject = selector.OneOf(NamespaceLabel, o.Namespace)
-	}
-	for d := range p.Rules {
-		for _, action := range actions {
-			r := &Rule{Policy: p, At: o.At, Action: action, Within: traffic.All(), Numbered: traffic.All(), Doubt: why}
-			r.Peer(Direction(d)).Only = peers
-			p.Rules[d] = append(p.Rules[d], r)
-		}
-	}
-	return p
-}
-
-// hostStandIns are for host endpoints, whose policy can drop traffic to a node or through it.
-func hostStandIns(objects []kube.Object, forwarding []*Policy) []*Policy {
-	hosts := slices.DeleteFunc(slices.Clone(objects), func(o kube.Object) bool { return !o.IsCalico() || o.Kind != "HostEndpoint" })
-	if len(hosts) == 0 {
-		return nil
-	}
-	stands := []*Policy{unmodelled(hosts[0], "host endpoints are not modelled, and their policy applies to the nodes' own traffic", NodePeer, Deny)}
-	for _, p := range forwarding {
-		if slices.ContainsFunc(hosts, func(host kube.Object) bool { return p.Subject.Matches(host.Labels) }) {
-			stands = append(stands, unmodelled(p.Object, "applyOnForward acts on host endpoints, which are not modelled", 0, Deny))
-		}
-	}
-	return stands
-}
-
-// HostEndpoint returns one of the cluster's host endpoints, if it has any.
-func (c *Cluster) HostEndpoint() (kube.Object, bool) {
-	if i := slices.IndexFunc(c.Objects.Others, func(o kube.Object) bool { return o.IsCalico() && o.Kind == "HostEndpoint" }); i >= 0 {
-		return c.Objects.Others[i], true
-	}
-	return kube.Object{}, false
 }
 
 func (k *compiler) ignore(at source.Span, why string) {

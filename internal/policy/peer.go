@@ -71,6 +71,16 @@ func byFamily(prefixes []netip.Prefix) (ranges [2][]netip.Prefix) {
 	return ranges
 }
 
+// orPrivate widens the ranges of each family in use to every private network.
+func orPrivate(ranges [2][]netip.Prefix) [2][]netip.Prefix {
+	for family, private := range privateRanges() {
+		if len(ranges[family]) > 0 {
+			ranges[family] = append(private, ranges[family]...)
+		}
+	}
+	return ranges
+}
+
 func single(ip netip.Addr) netip.Prefix { return netip.PrefixFrom(ip, ip.BitLen()) }
 
 // findRanges works out where pods and nodes without a known address will get theirs.
@@ -118,6 +128,12 @@ func (c *Cluster) findRanges(objects *kube.Objects) {
 		}
 	}
 	c.nodeRange = byFamily(nodes)
+	if c.WhyHidden("ippools") != "" && len(c.options.PodCIDRs) == 0 {
+		c.PodRange = orPrivate(c.PodRange)
+	}
+	if c.WhyHidden("nodes") != "" {
+		c.nodeRange = orPrivate(c.nodeRange)
+	}
 }
 
 // addPeers makes a peer of each pod, and of each workload that has none.
@@ -207,9 +223,6 @@ func (c *Cluster) PeerAt(ip netip.Addr) *Peer {
 func (c *Cluster) SomeNode() *Peer {
 	return &Peer{Kind: NodePeer, Name: "another node", Range: c.nodeRange}
 }
-
-// Tunnels are the addresses from which a node reaches pods on other nodes, under IP-in-IP or VXLAN.
-func (c *Cluster) Tunnels(node string) []netip.Addr { return c.tunnels[node] }
 
 // InNamespace lists the pods and podless workloads of a namespace.
 func (c *Cluster) InNamespace(namespace string) []*Peer { return c.byNamespace[namespace] }

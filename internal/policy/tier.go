@@ -24,8 +24,11 @@ const (
 	undefinedTierDoubt = "its tier is not in the input, so where it runs is not known"
 )
 
-func tiersOf(objects []kube.Object) map[string]*Tier {
-	tiers, refusable := map[string]*Tier{}, map[string]bool{}
+// tierSet holds tiers by name while their policies are gathered.
+type tierSet map[string]*Tier
+
+func tiersOf(objects []kube.Object) tierSet {
+	tiers, refusable := tierSet{}, map[string]bool{}
 	for _, o := range objects {
 		if spec := o.Body.Get("spec"); o.IsCalico() && o.Kind == "Tier" {
 			order, err := strconv.ParseFloat(spec.Get("order").Text(), 64)
@@ -37,7 +40,6 @@ func tiersOf(objects []kube.Object) map[string]*Tier {
 		}
 	}
 	for _, t := range []Tier{
-		{Name: assumedTier, Order: math.Inf(-1), Passes: true},
 		{Name: adminTier, Order: adminTierOrder, Passes: true}, {Name: oldAdminTier, Order: adminTierOrder, Passes: true},
 		{Name: DefaultTier, Order: defaultTierOrder},
 		{Name: baselineTier, Order: baselineTierOrder, Passes: true}, {Name: oldBaselineTier, Order: baselineTierOrder, Passes: true},
@@ -52,13 +54,14 @@ func tiersOf(objects []kube.Object) map[string]*Tier {
 	return tiers
 }
 
-func (c *Cluster) sortTiers(tiers map[string]*Tier) {
+func (c *Cluster) sortTiers(tiers tierSet) {
 	for _, t := range tiers {
+		keys := make(map[*Policy]string, len(t.Policies))
+		for _, p := range t.Policies {
+			keys[p] = p.TieKey(c.Version)
+		}
 		slices.SortStableFunc(t.Policies, func(a, b *Policy) int {
-			if a.Order != b.Order {
-				return cmp.Compare(a.Order, b.Order)
-			}
-			return strings.Compare(a.TieKey(c.Version), b.TieKey(c.Version))
+			return cmp.Or(cmp.Compare(a.Order, b.Order), strings.Compare(keys[a], keys[b]))
 		})
 		if len(t.Policies) > 0 {
 			c.Tiers = append(c.Tiers, t)

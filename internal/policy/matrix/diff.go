@@ -28,18 +28,39 @@ func Compare(before, after *policy.Cluster, family policy.Family) Difference {
 	was, is := newMatrix(before, old, family, t), newMatrix(after, next, family, t)
 	names := newNames(old, blocks)
 	results := [...]*groups{newGroups(t, names), newGroups(t, names), newGroups(t, names), newGroups(t, names)}
+	// undecided is what reaches the present destination with an unknown verdict on both sides.
+	var undecided []region
 	note := func(a, b outcome, from bits) {
-		if a == b || from == nil {
+		if from == nil {
 			return
 		}
-		broken, opened := t.minus(a.sure, b.possible), t.minus(b.sure, a.possible)
-		results[0].add(broken, from)
-		results[1].add(opened, from)
-		results[2].add(t.minus(t.or(t.minus(a.sure, b.sure), t.minus(a.possible, b.possible)), broken), from)
-		results[3].add(t.minus(t.or(t.minus(b.sure, a.sure), t.minus(b.possible, a.possible)), opened), from)
+		if both := t.minus(t.and(a.possible, b.possible), t.or(a.sure, b.sure)); both != nothing {
+			undecided = append(undecided, region{outcome{possible: both}, from})
+		}
+		if a != b {
+			broken, opened := t.minus(a.sure, b.possible), t.minus(b.sure, a.possible)
+			results[0].add(broken, from)
+			results[1].add(opened, from)
+			results[2].add(t.minus(t.lost(a, b), broken), from)
+			results[3].add(t.minus(t.lost(b, a), opened), from)
+		}
+	}
+	// Something that is not modelled leaves both sides unknown, and must not mask what the rest of the change does.
+	noteMasked := func(a, b outcome, from bits) {
+		for i := 0; a != b && i < len(undecided); i++ {
+			results[2].add(t.and(undecided[i].possible, t.lost(a, b)), from.and(undecided[i].peers))
+			results[3].add(t.and(undecided[i].possible, t.lost(b, a)), from.and(undecided[i].peers))
+		}
+	}
+	var bareWas, bareIs *Matrix
+	if a, b := before.WithoutStandIns(), after.WithoutStandIns(); a != before || b != after {
+		bareWas, bareIs = newMatrix(a, old, family, t), newMatrix(b, next, family, t)
 	}
 	for to := range old {
-		overlay(was.column(to), is.column(to), note)
+		undecided = undecided[:0]
+		if overlay(was.column(to), is.column(to), note); bareWas != nil && len(undecided) > 0 {
+			overlay(bareWas.column(to), bareIs.column(to), noteMasked)
+		}
 		for _, g := range results {
 			g.endColumn(to)
 		}
@@ -47,6 +68,11 @@ func Compare(before, after *policy.Cluster, family policy.Family) Difference {
 	d.Broken, d.Opened = results[0].connections(), results[1].connections()
 	d.MayBreak, d.MayOpen = results[2].connections(), results[3].connections()
 	return d
+}
+
+// lost is the packets that are less sure to get through after than before.
+func (t *table) lost(before, after outcome) packets {
+	return t.or(t.minus(before.sure, after.sure), t.minus(before.possible, after.possible))
 }
 
 // overlay visits each set of sources with its outcome in both columns.

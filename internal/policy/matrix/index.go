@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"fmt"
+	"strings"
 
 	"fairway/internal/kube"
 	"fairway/internal/policy"
@@ -21,6 +22,14 @@ func (m match) or(other match) match {
 	return match{m.sure.or(other.sure), m.possible.or(other.possible)}
 }
 
+// leaf identifies one test of a label. No value holds both kinds of quote, so they can join the values.
+type leaf struct {
+	op     selector.Op
+	key    string
+	count  int
+	values string
+}
+
 // index evaluates selectors and networks for all peers at once.
 type index struct {
 	cluster *policy.Cluster
@@ -30,7 +39,7 @@ type index struct {
 	everyone, pods bits
 	// labelled lists the pods by label key and value.
 	labelled  map[string]map[string][]int
-	tests     map[string]bits
+	tests     map[leaf]bits
 	addresses map[string]match
 	nets      map[*policy.Nets]match
 }
@@ -38,7 +47,7 @@ type index struct {
 func newIndex(c *policy.Cluster, peers []*policy.Peer, family policy.Family) *index {
 	x := &index{
 		cluster: c, peers: peers, family: family, everyone: newBits(len(peers)), pods: newBits(len(peers)),
-		labelled: map[string]map[string][]int{}, tests: map[string]bits{}, addresses: map[string]match{}, nets: map[*policy.Nets]match{},
+		labelled: map[string]map[string][]int{}, tests: map[leaf]bits{}, addresses: map[string]match{}, nets: map[*policy.Nets]match{},
 	}
 	for i, p := range peers {
 		if x.everyone.set(i); p.Kind == policy.PodPeer {
@@ -78,7 +87,7 @@ func (x *index) selected(s *selector.Selector) bits {
 		}
 		return result
 	}
-	key := fmt.Sprintf("%d%q%q", s.Op, s.Key, s.Values)
+	key := leaf{s.Op, s.Key, len(s.Values), strings.Join(s.Values, `'"`)}
 	if _, known := x.tests[key]; !known {
 		x.tests[key] = x.test(s)
 	}

@@ -14,19 +14,22 @@ type Matrix struct {
 	table *table
 	// admitted is the ingress walk of each peer.
 	admitted [][]ending
-	// sent holds all egress walks, by the word of their destinations, and senders the peers that have each.
-	sent    [][]ending
-	senders []senders
+	// sent holds all egress walks, by the word of their destinations. Each is that of a stretch of senders.
+	sent    [][]stretch
+	senders []int32
+	// crowds repeats each long stretch as a set, which is quicker to add as a whole.
+	crowds map[[2]int32]bits
 	// inside are the peers that are not outside addresses.
 	inside bits
 	// outgoing and reaching are reused from one column to the next.
 	outgoing, reaching sorter
 }
 
-type senders struct {
-	members []int
-	// peers repeats the members of a large group, which is quicker to add as a whole.
-	peers bits
+// stretch is an ending that the senders from first up to end have in common.
+type stretch struct {
+	outcome
+	peers      uint64
+	first, end int32
 }
 
 // New prepares the matrix of these peers, which must all be on the family's network.
@@ -37,8 +40,8 @@ func New(c *policy.Cluster, peers []*policy.Peer, family policy.Family) *Matrix 
 func newMatrix(c *policy.Cluster, peers []*policy.Peer, family policy.Family, t *table) *Matrix {
 	x := newIndex(c, peers, family)
 	m := &Matrix{
-		table: t, admitted: make([][]ending, len(peers)), sent: make([][]ending, len(x.everyone)), inside: newBits(len(peers)),
-		outgoing: newSorter(len(peers)), reaching: newSorter(len(peers)),
+		table: t, admitted: make([][]ending, len(peers)), sent: make([][]stretch, len(x.everyone)), crowds: map[[2]int32]bits{},
+		inside: newBits(len(peers)), outgoing: newSorter(len(peers)), reaching: newSorter(len(peers)),
 	}
 	for i, p := range peers {
 		if p.Pod != nil {
@@ -52,20 +55,42 @@ func newMatrix(c *policy.Cluster, peers []*policy.Peer, family policy.Family, t 
 		}
 	}
 	for members, endings := range newWalker(x, t, policy.Egress).walks() {
-		for _, e := range endings {
-			e.group = int32(len(m.senders))
-			m.sent[e.word] = append(m.sent[e.word], e)
-		}
-		s := senders{members: members}
-		if len(members) > len(m.inside) {
-			s.peers = newBits(len(peers))
-			for _, member := range members {
-				s.peers.set(member)
-			}
-		}
-		m.senders = append(m.senders, s)
+		m.addSenders(members, endings)
 	}
 	return m
+}
+
+// addSenders lengthens a stretch where it can. Walks come in order, so neighbours mostly end alike.
+func (m *Matrix) addSenders(members []int, endings []ending) {
+	first := int32(len(m.senders))
+	for _, member := range members {
+		m.senders = append(m.senders, int32(member))
+	}
+	end := int32(len(m.senders))
+	for _, e := range endings {
+		const lookBack = 16
+		sent := m.sent[e.word]
+		i, stop := len(sent)-1, max(len(sent)-lookBack, 0)
+		for i >= stop && (sent[i].end != first || sent[i].peers != e.peers || sent[i].outcome != e.outcome) {
+			i--
+		}
+		if i >= stop {
+			sent[i].end = end
+		} else {
+			m.sent[e.word] = append(sent, stretch{e.outcome, e.peers, first, end})
+		}
+	}
+}
+
+func (m *Matrix) crowd(s stretch) bits {
+	key := [2]int32{s.first, s.end}
+	if m.crowds[key] == nil {
+		m.crowds[key] = make(bits, len(m.inside))
+		for _, member := range m.senders[s.first:s.end] {
+			m.crowds[key].set(int(member))
+		}
+	}
+	return m.crowds[key]
 }
 
 // column sorts the sources by what gets from them to one destination. The result is valid until the next.
@@ -99,14 +124,13 @@ func (m *Matrix) sentTo(to int, wanted bits) []region {
 		if e.peers&bit == 0 {
 			continue
 		}
-		s := &m.senders[e.group]
-		if s.peers != nil {
-			m.outgoing.with(e.outcome).add(s.peers)
+		if int(e.end-e.first) > len(m.inside) {
+			m.outgoing.with(e.outcome).add(m.crowd(e))
 			continue
 		}
-		for _, member := range s.members {
-			if wanted.has(member) {
-				m.outgoing.with(e.outcome).set(member)
+		for _, member := range m.senders[e.first:e.end] {
+			if wanted.has(int(member)) {
+				m.outgoing.with(e.outcome).set(int(member))
 			}
 		}
 	}

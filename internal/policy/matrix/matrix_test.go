@@ -1,6 +1,7 @@
 package matrix_test
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"net/netip"
@@ -209,10 +210,14 @@ func TestCompareAgreesWithDecide(t *testing.T) {
 			}
 			byRise := map[int]traffic.Set{-2: broken(from, to), -1: mayBreak(from, to), 1: mayOpen(from, to), 2: opened(from, to)}
 			for _, packet := range ports() {
-				was := before.Decide(policy.Flow{From: from, To: to, Packet: packet, Family: family})
-				is := after.Decide(policy.Flow{From: successor(from), To: successor(to), Packet: packet, Family: family})
+				old, next := policy.Flow{From: from, To: to, Packet: packet, Family: family}, policy.Flow{From: successor(from), To: successor(to), Packet: packet, Family: family}
+				was, is := before.Decide(old), after.Decide(next)
+				want := rank(is) - rank(was)
+				if was == policy.Unknown && is == policy.Unknown {
+					want = cmp.Compare(rank(after.WithoutStandIns().Decide(next)), rank(before.WithoutStandIns().Decide(old)))
+				}
 				for rise, set := range byRise {
-					if set.Has(packet) != (rank(is)-rank(was) == rise) {
+					if set.Has(packet) != (want == rise) {
 						t.Fatalf("%s to %s on %s goes from %s to %s, but the difference is %+v", from.Name, to.Name, packet, was, is, d)
 					}
 				}

@@ -104,8 +104,6 @@ type ending struct {
 	outcome
 	peers uint64
 	word  int32
-	// group says whose walk it is.
-	group int32
 }
 
 // finish ends a walk, leaving out the peers to which nothing can get through.

@@ -42,14 +42,22 @@ const (
 	echoV6 = 128
 )
 
+// Ping is an echo request.
+func Ping(ipv6 bool) Packet {
+	if ipv6 {
+		return Packet{ICMPv6, echoV6 << 8}
+	}
+	return Packet{ICMP, echo << 8}
+}
+
 // ParsePacket reads "9200", "53/udp", "icmp" for an echo request, or "3/icmp" for an ICMP type.
 func ParsePacket(text string) (Packet, error) {
 	digits, name, named := strings.Cut(strings.ToLower(text), "/")
 	switch {
 	case digits == "icmp" && !named:
-		return Packet{ICMP, echo << 8}, nil
+		return Ping(false), nil
 	case digits == "icmpv6" && !named:
-		return Packet{ICMPv6, echoV6 << 8}, nil
+		return Ping(true), nil
 	case !named:
 		name = "tcp"
 	}

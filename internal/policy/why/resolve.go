@@ -21,6 +21,8 @@ type end struct {
 	port    traffic.Packet
 	// published says that it was reached by a node port or an external address.
 	published bool
+	// hidden says why it is not known whether it is a Service, or which.
+	hidden string
 }
 
 // fromOutside reports whether a source enters through a node, and not from within the cluster.
@@ -44,6 +46,9 @@ func resolve(c *policy.Cluster, name, namespace string, packet traffic.Packet) (
 		if rest, found := strings.CutPrefix(name, prefix); found && (strings.Contains(rest, "/") || len(named(c, name)) == 0) {
 			if service := c.Service(qualified(rest, namespace)); service != nil {
 				return end{service: service, port: packet}, nil
+			}
+			if hidden := c.WhyHidden("services"); hidden != "" {
+				return end{hidden: hidden}, nil
 			}
 			return end{}, notFound(c, "svc/"+qualified(rest, namespace))
 		}
@@ -93,7 +98,20 @@ func atAddress(c *policy.Cluster, ip netip.Addr, packet traffic.Packet) end {
 			}
 		}
 	}
-	return end{peers: []*policy.Peer{peer}}
+	plain := end{peers: []*policy.Peer{peer}}
+	if peer.Kind != policy.PodPeer {
+		plain.hidden = c.WhyHidden("services")
+	}
+	if peer.Kind == policy.OutsidePeer && isNodePort(c, packet) {
+		plain.hidden = cmp.Or(plain.hidden, c.WhyHidden("nodes"))
+	}
+	return plain
+}
+
+func isNodePort(c *policy.Cluster, packet traffic.Packet) bool {
+	return slices.ContainsFunc(c.Services, func(s *policy.Service) bool {
+		return slices.ContainsFunc(s.Ports, func(p kube.ServicePort) bool { return p.NodePort == int(packet.Port) })
+	})
 }
 
 func notFound(c *policy.Cluster, id string) error {
@@ -120,7 +138,9 @@ func notFound(c *policy.Cluster, id string) error {
 	if strings.HasPrefix(id, "svc/") {
 		what = "Service"
 	}
-	switch {
+	switch hidden := slices.IndexFunc(c.Hidden, func(h policy.Hidden) bool { return h.Group == "apps" || h.Group == "batch" }); {
+	case hidden >= 0 && what != "Service":
+		return fmt.Errorf("no pod belongs to %s, and %s", id, c.Hidden[hidden].Why)
 	case len(near) > 0:
 		return fmt.Errorf("there is no %s %s: did you mean %s?", what, id, strings.Join(near, " or "))
 	case len(all) == 0:
@@ -147,7 +167,7 @@ func resolveSource(c *policy.Cluster, q Question) ([]*policy.Peer, error) {
 		}
 	}
 	if len(source.peers) == 0 {
-		return nil, fmt.Errorf("%s has no backend to connect from", q.From)
+		return nil, fmt.Errorf("%s has no backend to connect from: %s", q.From, cmp.Or(source.hidden, "name a pod or a workload"))
 	}
 	return source.peers, nil
 }

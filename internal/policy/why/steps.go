@@ -36,6 +36,8 @@ func (a *Answer) Steps() []Step {
 	}
 	if a.Service != nil {
 		steps = append(steps, a.serviceStep())
+	} else if a.Stopped != "" {
+		steps = append(steps, Step{Stage: "service", Verdict: a.Verdict, Text: a.To + ": " + a.Stopped})
 	}
 	for _, leg := range a.Legs {
 		steps = append(steps, LegSteps(a.cluster, leg, a.Service)...)
@@ -271,6 +273,9 @@ func (a *Answer) Notes() []source.Cite {
 			}
 			notes = append(notes, note)
 		}
+	}
+	if slices.ContainsFunc(a.Legs, func(l *Leg) bool { return l.MayTunnel }) {
+		notes = append(notes, source.Cite{Text: "A node sends to pods on other nodes from its tunnel address if the packet is encapsulated, and otherwise from its own. No IP pool in the input says that it always is."})
 	}
 	if a.DNS != nil && len(named(a.cluster, "kube-system/node-local-dns")) > 0 {
 		notes = append(notes, source.Cite{Text: "NodeLocal DNSCache answers lookups on the node, so they need an egress rule for its address, and not for the DNS pods."})

@@ -5,6 +5,7 @@ package why
 import (
 	"cmp"
 	"fmt"
+	"net/netip"
 	"slices"
 
 	"fairway/internal/kube"
@@ -56,21 +57,49 @@ type Leg struct {
 	Verdict         policy.Verdict
 	// Override says what decides instead of the walks, if anything does.
 	Override string
+	// MayTunnel says that the verdict hangs on which of its addresses a node sends from, which is not known.
+	MayTunnel bool
 }
 
 // Ask answers a question.
 func Ask(c *policy.Cluster, q Question) (*Answer, error) {
 	q.Namespace = cmp.Or(q.Namespace, "default")
+	q, err := withFamily(c, q)
+	if err != nil {
+		return nil, err
+	}
 	a := &Answer{Question: q, cluster: c}
-	var err error
 	if a.sources, err = resolveSource(c, q); err != nil {
 		return nil, err
 	}
 	if a.Verdict, a.Route, err = a.route(q.To, q.Packet); err != nil {
 		return nil, err
 	}
-	a.DNS = a.lookup()
+	// The lookup goes over the family of the cluster's DNS, whichever the connection uses.
+	resolver := *a
+	resolver.IPv6 = false
+	a.DNS = resolver.lookup()
 	return a, nil
+}
+
+// withFamily lets an address, or a Service that has only IPv6, settle the family. Over IPv6 a ping is ICMPv6.
+func withFamily(c *policy.Cluster, q Question) (Question, error) {
+	var named [2]bool
+	for _, name := range []string{q.From, q.To} {
+		if ip, err := netip.ParseAddr(name); err == nil {
+			named[policy.FamilyOf(ip.Unmap())] = true
+		}
+	}
+	if named[policy.IPv4] && named[policy.IPv6] {
+		return q, fmt.Errorf("%s and %s have no address family in common", q.From, q.To)
+	}
+	to, _ := resolve(c, q.To, q.Namespace, q.Packet)
+	onlyIPv6 := to.service != nil && len(to.service.ClusterIPs) > 0 && !slices.ContainsFunc(to.service.ClusterIPs, netip.Addr.Is4)
+	q.IPv6 = !named[policy.IPv4] && (q.IPv6 || named[policy.IPv6] || onlyIPv6 || q.Packet.Protocol == traffic.ICMPv6)
+	if q.Packet == traffic.Ping(false) {
+		q.Packet = traffic.Ping(q.IPv6 || !named[policy.IPv4] && c.MainFamily() == policy.IPv6)
+	}
+	return q, nil
 }
 
 // target is one place where a connection may end up.
@@ -83,6 +112,9 @@ func (a *Answer) route(to string, packet traffic.Packet) (policy.Verdict, Route,
 	end, err := resolve(a.cluster, to, a.Namespace, packet)
 	if err != nil {
 		return "", Route{}, err
+	}
+	if end.hidden != "" {
+		return policy.Unknown, Route{Stopped: "It may lead to the backends of a Service, and " + end.hidden + "."}, nil
 	}
 	route, sources := Route{Service: end.service}, a.sources
 	var targets []target
@@ -113,6 +145,8 @@ func overall(legs []*Leg) policy.Verdict {
 		return slices.ContainsFunc(legs, func(l *Leg) bool { return l.Verdict == v })
 	}
 	switch {
+	case slices.ContainsFunc(legs, func(l *Leg) bool { return l.MayTunnel }):
+		return policy.Unknown
 	case has(policy.Allowed) && has(policy.Denied):
 		return policy.Mixed
 	case has(policy.Unknown):
@@ -146,6 +180,26 @@ func ending(w policy.Walk) (*policy.Rule, *policy.Policy) {
 	return nil, nil
 }
 
+func (l *Leg) sameness(packet traffic.Packet) sameness {
+	key := sameness{
+		packet: packet, verdict: l.Verdict, override: l.Override, egress: l.Egress.Verdict, ingress: l.Ingress.Verdict,
+		outExempt: l.Egress.Exempt != "", inExempt: l.Ingress.Exempt != "",
+	}
+	key.outRule, key.outFirst = ending(l.Egress)
+	key.inRule, key.inFirst = ending(l.Ingress)
+	return key
+}
+
+// arrivals are the forms in which the destination may see a flow. With either, their verdicts differ.
+func arrivals(c *policy.Cluster, f policy.Flow) (flows []policy.Flow, either bool) {
+	tunnelled, surely := c.Tunnelled(f)
+	if surely {
+		return tunnelled, false
+	}
+	either = slices.ContainsFunc(tunnelled, func(t policy.Flow) bool { return c.Decide(t) != c.Decide(f) })
+	return append([]policy.Flow{f}, tunnelled...), either
+}
+
 func (a *Answer) legs(sources []*policy.Peer, targets []target, viaService bool) []*Leg {
 	var legs []*Leg
 	known := map[sameness]*Leg{}
@@ -157,18 +211,15 @@ func (a *Answer) legs(sources []*policy.Peer, targets []target, viaService bool)
 			if !shared || itself && len(sources)*len(targets) > 1 {
 				continue
 			}
-			flow := policy.Flow{From: from, To: to.peer, Packet: to.packet, Family: family}
-			leg := decide(a.cluster, flow, itself)
-			key := sameness{
-				packet: to.packet, verdict: leg.Verdict, override: leg.Override, egress: leg.Egress.Verdict, ingress: leg.Ingress.Verdict,
-				outExempt: leg.Egress.Exempt != "", inExempt: leg.Ingress.Exempt != "",
+			flows, either := arrivals(a.cluster, policy.Flow{From: from, To: to.peer, Packet: to.packet, Family: family})
+			for _, flow := range flows {
+				leg := decide(a.cluster, flow, itself)
+				key := leg.sameness(to.packet)
+				if known[key] == nil {
+					known[key], legs = leg, append(legs, leg)
+				}
+				known[key].Flows, known[key].MayTunnel = append(known[key].Flows, flow), known[key].MayTunnel || either
 			}
-			key.outRule, key.outFirst = ending(leg.Egress)
-			key.inRule, key.inFirst = ending(leg.Ingress)
-			if known[key] == nil {
-				known[key], legs = leg, append(legs, leg)
-			}
-			known[key].Flows = append(known[key].Flows, flow)
 		}
 	}
 	return legs
@@ -184,11 +235,15 @@ func decide(c *policy.Cluster, f policy.Flow, itself bool) *Leg {
 	leg.Verdict = policy.Both(leg.Egress.Verdict, leg.Ingress.Verdict)
 	fromPod := f.From.Kind == policy.PodPeer
 	_, policed := c.HostEndpoint()
-	switch {
+	toVXLAN := fromPod && c.UsesCalico && f.Packet == traffic.Packet{Protocol: traffic.UDP, Port: vxlanPort}
+	toOwnNode := fromPod && f.To.Kind == policy.NodePeer && f.To.Node != "" && f.To.Node == f.From.Node
+	switch hidden := c.WhyHidden("felixconfigurations"); {
 	case leg.Verdict == policy.Denied:
-	case fromPod && c.UsesCalico && f.Packet == traffic.Packet{Protocol: traffic.UDP, Port: vxlanPort} && !felixSetting(c, "allowVXLANPacketsFromWorkloads").True():
+	case (toVXLAN || toOwnNode) && hidden != "":
+		leg.Verdict, leg.Override = policy.Unknown, "Felix's settings may drop it whatever the policies say, and "+hidden+"."
+	case toVXLAN && !felixSetting(c, "allowVXLANPacketsFromWorkloads").True():
 		leg.Verdict, leg.Override = policy.Denied, "Before any policy, Calico drops packets from pods to the VXLAN port (allowVXLANPacketsFromWorkloads)."
-	case fromPod && f.To.Kind == policy.NodePeer && f.To.Node != "" && f.To.Node == f.From.Node && felixSetting(c, "defaultEndpointToHostAction").Text() == "Drop":
+	case toOwnNode && felixSetting(c, "defaultEndpointToHostAction").Text() == "Drop":
 		leg.Verdict, leg.Override = policy.Unknown, "The FelixConfiguration drops traffic from a pod to its own node (defaultEndpointToHostAction), unless calico-node's environment overrides that."
 	case policed && !fromPod && f.To.Kind != policy.PodPeer:
 		leg.Verdict, leg.Override = policy.Unknown, "The cluster has host endpoints, whose policy is not modelled."

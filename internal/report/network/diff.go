@@ -21,12 +21,23 @@ type Diff struct {
 	MayBreak []Connection `json:"may_break"`
 	MayOpen  []Connection `json:"may_open"`
 	Notes    []string     `json:"notes"`
+	// Incomplete says that it may break more than is listed, for the reasons in Notes.
+	Incomplete bool `json:"incomplete"`
 }
 
 // NewDiff prepares a difference. Its notes are about the cluster after the change.
-func NewDiff(after *policy.Cluster, d matrix.Difference) *Diff {
-	out := &Diff{report.Schema, connections(d.Broken), connections(d.Opened), connections(d.MayBreak), connections(d.MayOpen), nil}
+func NewDiff(before, after *policy.Cluster, d matrix.Difference) *Diff {
+	inDoubt := policy.ChangedInDoubt(before, after)
+	out := &Diff{report.Schema, connections(d.Broken), connections(d.Opened), connections(d.MayBreak), connections(d.MayOpen), nil, len(inDoubt)+len(before.Hidden) > 0}
 	out.Notes = Caveats(after, len(d.MayBreak)+len(d.MayOpen) > 0)
+	for _, h := range before.Hidden {
+		if note := hiddenNote(h); !slices.Contains(out.Notes, note) {
+			out.Notes = append(out.Notes, note)
+		}
+	}
+	for _, p := range inDoubt[:min(len(inDoubt), maxCaveats)] {
+		out.Notes = append(out.Notes, p.At.Cite().Place()+": "+p.Title()+" changes, and not all of it is modelled.")
+	}
 	if len(d.Added) > 0 {
 		out.Notes = append(out.Notes, "New, and so not compared: "+phrase.List(d.Added)+".")
 	}
@@ -59,6 +70,9 @@ func (d *Diff) summary() string {
 		if pairs > 0 {
 			counts = append(counts, strings.ToLower(part.heading)+" "+phrase.Count(pairs, "connection"))
 		}
+	}
+	if len(counts) == 0 && d.Incomplete {
+		return "What the change breaks and opens is not known."
 	}
 	if len(counts) == 0 {
 		return "The change breaks and opens no connection."

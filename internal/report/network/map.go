@@ -42,6 +42,9 @@ type Map struct {
 func NewMap(c *policy.Cluster, m matrix.Map, namespace string) *Map {
 	out := &Map{report.Schema, touching(connections(m.Allowed), namespace), touching(connections(m.Unknown), namespace), nil}
 	out.Notes = Caveats(c, len(out.Unknown) > 0)
+	if slices.ContainsFunc(c.Peers, func(p *policy.Peer) bool { return p.Kind == policy.NodePeer && len(c.Tunnels(p.Node)) > 0 }) {
+		out.Notes = append(out.Notes, "hostNetwork pods are judged here by their node's own address. fairway why also tries its tunnel address.")
+	}
 	return out
 }
 
@@ -75,13 +78,18 @@ func touching(all []Connection, namespace string) []Connection {
 // maxCaveats keeps a cluster that is wrong throughout from burying the answer.
 const maxCaveats = 20
 
-// Caveats lists the invalid policies and, if anything is unknown, what could make it so.
+func hiddenNote(h policy.Hidden) string { return "The answer may be incomplete: " + h.Why + "." }
+
+// Caveats lists the hidden kinds, the invalid policies and, if anything is unknown, what could make it so.
 func Caveats(c *policy.Cluster, anyUnknown bool) []string {
 	notes := []string{}
 	add := func(at, text string) {
 		if text = strings.TrimPrefix(at+": "+text, ": "); len(notes) < maxCaveats && !slices.Contains(notes, text) {
 			notes = append(notes, text)
 		}
+	}
+	for _, h := range c.Hidden {
+		add("", hiddenNote(h))
 	}
 	for _, ignored := range c.Ignored {
 		if ignored.Invalid {
@@ -94,7 +102,7 @@ func Caveats(c *policy.Cluster, anyUnknown bool) []string {
 	byAddress := len(c.Sets) > 0
 	for _, p := range c.Policies() {
 		for _, r := range slices.Concat(p.Rules[policy.Ingress], p.Rules[policy.Egress]) {
-			if r.Doubt != "" {
+			if r.Doubt != "" && !slices.ContainsFunc(c.Hidden, func(h policy.Hidden) bool { return h.Why == r.Doubt }) {
 				add(r.At.Cite().Place(), r.Doubt+".")
 			}
 			for _, side := range []policy.Side{r.Source, r.Destination} {
