@@ -102,12 +102,30 @@ func (e *Evidence) StartingLimit() Link {
 
 // NextLimit is what the container gets when it is next started in the same sandbox.
 func (e *Evidence) NextLimit() Link {
-	return e.firstOf(FromDefaults, FromSpec, FromShim, FromStart, FromShell, FromDaemon, FromUnit, FromProcess)
+	if e.Container == nil && len(e.Manifests) == 0 && e.Unit().Name == "haproxy" {
+		return e.firstOf(FromUnit, FromStart, FromProcess)
+	}
+	return e.firstOf(FromDefaults, FromSpec, FromShim, FromStart, FromShell, FromProcess, FromDaemon, FromUnit)
 }
 
 // FreshLimit is what a container gets in a new sandbox: after a reboot, a migration or a new manifest.
 func (e *Evidence) FreshLimit() Link {
+	if e.Runtime.BaseSpec.Value != "" && !e.Container.Inherits(openFiles) {
+		// A base spec that was not seen may well overrule the daemon's limit.
+		return e.firstOf(FromDefaults, FromSpec, FromStart, FromShell, FromProcess)
+	}
 	return e.firstOf(FromDefaults, FromSpec, FromDaemon, FromUnit, FromStart, FromShell, FromShim, FromProcess)
+}
+
+// LimitWithoutDocker is what a pod gets once the kubelet talks to containerd, where Docker's own settings no longer apply.
+func (e *Evidence) LimitWithoutDocker() Link {
+	if e.Runtime.Name == "containerd" {
+		return e.firstOf(FromDaemon)
+	}
+	if e.Unit().Name == "containerd" {
+		return e.firstOf(FromUnit)
+	}
+	return Link{}
 }
 
 // firstOf gives "infinity" the value of fs.nr_open, if that is known.

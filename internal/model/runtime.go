@@ -18,6 +18,7 @@ const InsideConfig evidence.Role = "config-in-container"
 
 var (
 	insideName = regexp.MustCompile(`(?i)[._ (-]+in(side)?[._ -](the )?(container|pod)\)?(\.\w+)?$|(^|/)proc/\d+/root/`)
+	datedCopy  = regexp.MustCompile(`\.(yaml|yml|json)[._-]\S+$`)
 	logName    = regexp.MustCompile(`(?i)log|out|err|dmesg|journal`)
 )
 
@@ -59,6 +60,11 @@ func setAsideInsideCopies(parts []*part) {
 			p.inside, p.docs, p.input.Kinds = p.docs[0], nil, []string{"configuration in the container"}
 		}
 	}
+}
+
+// IsBackupName reports whether a file is named as a copy that was set aside, such as haproxy.yaml.bak or haproxy-old.yaml.
+func IsBackupName(name string) bool {
+	return backupName.MatchString(name) || backupName.MatchString(strings.TrimSuffix(name, path.Ext(name))) || datedCopy.MatchString(name)
 }
 
 func namedAsConfig(name string) bool { return path.Ext(name) == ".cfg" || path.Ext(name) == ".conf" }

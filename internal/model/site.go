@@ -36,6 +36,8 @@ type Site struct {
 	Version config.Version
 	// BranchOnly says that Version comes from a tag such as "2.6", and may be any release of that branch.
 	BranchOnly bool
+	// VersionAt is the evidence of Version.
+	VersionAt source.Cite
 
 	// Runtime is the process, its container and their limits. It is never nil; see HasRuntime.
 	Runtime *container.Evidence

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/container"
 	"fairway/internal/evidence"
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/logs"
@@ -12,6 +13,7 @@ import (
 	"fairway/internal/observe"
 	"fairway/internal/policy"
 	"fairway/internal/redact"
+	"fairway/internal/source"
 )
 
 // World is a bundle after reading.
@@ -125,10 +127,7 @@ func newSite(g *group, now time.Time, endpoint string) *Site {
 		s.Now = s.Host.Time
 	}
 	s.Log, s.Validation = logs.Merge(timelines...), logs.Merge(validations...)
-	if s.Version = s.version(); !s.Version.Known() {
-		tag := s.Runtime.Version.Value
-		s.Version, s.BranchOnly = config.ParseVersion(tag), strings.Count(tag, ".") == 1
-	}
+	s.settleVersion()
 	var docs []*syntax.Document
 	for _, p := range g.configs {
 		docs = append(docs, p.docs...)
@@ -151,27 +150,30 @@ func (s *Site) AddProbes(probes *observe.Probes) {
 	s.join()
 }
 
-// version prefers the binary on disk, since that is what will next load the files.
-func (s *Site) version() config.Version {
-	var texts []string
-	if s.Stats.Build != nil {
-		texts = append(texts, s.Stats.Build.Version)
+// settleVersion prefers the binary on disk, since that is what will next load the files. The image's tag comes last.
+func (s *Site) settleVersion() {
+	var told []container.Fact[string]
+	add := func(text string, at source.Cite) { told = append(told, container.Fact[string]{Value: text, At: at}) }
+	if build := s.Stats.Build; build != nil {
+		add(build.Version, build.Cite)
 	}
-	if s.Stats.Info != nil {
-		texts = append(texts, s.Stats.Info.Version)
+	if info := s.Stats.Info; info != nil {
+		add(info.Version, source.Cite{File: info.Cite.File, Text: "Version: " + info.Version})
 	}
 	for _, proc := range s.Stats.Procs {
-		texts = append(texts, proc.Version)
+		add(proc.Version, proc.Cite)
 	}
 	for _, e := range slices.Backward(s.Events(logs.Version)) {
-		texts = append(texts, e.Detail)
+		add(e.Detail, e.Cite)
 	}
-	for _, text := range texts {
-		if v := config.ParseVersion(text); v.Known() {
-			return v
+	for _, text := range told {
+		if v := config.ParseVersion(text.Value); v.Known() {
+			s.Version, s.VersionAt = v, text.At
+			return
 		}
 	}
-	return config.Version{}
+	tag := s.Runtime.Version
+	s.Version, s.VersionAt, s.BranchOnly = config.ParseVersion(tag.Value), tag.At, strings.Count(tag.Value, ".") == 1
 }
 
 func (s *Site) environment() config.Environment {

@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"embed"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -21,11 +20,23 @@ import (
 //go:embed pages
 var pages embed.FS
 
-const fileTableID = "file-table-too-large"
+const (
+	fileTableID   = "file-table-too-large"
+	staleMountID  = "config-mount-stale"
+	killedID      = "killed-for-memory"
+	restartLoopID = "restart-loop"
+	cpuID         = "cpu-unexplained"
+)
 
 // Causes are the faults that keep HAProxy from starting or checking, in order of priority.
 func Causes() []check.Check {
-	return check.WithPages(pages, fileTableTooLarge())
+	return check.WithPages(pages, mountCreatedEmpty(), fileTableTooLarge(), maxconnOverLimit(), mountStale(), containerDNS(), externalCheckStalls(), checkStorm())
+}
+
+// Strains are what wears a running HAProxy down or will stop a later start, and then what only reports a symptom.
+func Strains() []check.Check {
+	return check.WithPages(pages, releaseSpins(), busyPolling(), threadsOverQuota(), tableAtNextStart(), limitNotInForce(), manifestBackup(),
+		fileLimitHuge(), killedForMemory(), restartLoop(), cpuUnexplained())
 }
 
 // hugeLimit is a limit on open files that no program needs, and that harms those which go by it.
@@ -33,7 +44,7 @@ const hugeLimit = 1 << 24
 
 // startSymptoms are what a start that never ends well brings about.
 func startSymptoms() []string {
-	return []string{"config-rejected", "haproxy-not-running", "config-not-loaded"}
+	return []string{"config-rejected", "haproxy-not-running", "config-not-loaded", restartLoopID}
 }
 
 func noListenerFaults() []logs.Fault { return []logs.Fault{logs.Refused, logs.Unreachable} }
@@ -75,18 +86,19 @@ func pidOf(p *container.Process) string {
 
 // containerWord names the container in a command.
 func containerWord(site *model.Site) string {
-	const shortID = 13
 	c := cmp.Or(site.Runtime.Container, &container.Container{})
 	switch {
 	case !inPod(site) && c.Name != "":
 		return phrase.ShellWord(c.Name)
 	case c.ID != "":
-		return phrase.ShellWord(c.ID[:min(len(c.ID), shortID)])
-	case inPod(site):
-		return "$(crictl ps -q --name " + phrase.ShellWord(cmp.Or(c.Name, cmp.Or(append(slices.Clone(site.Runtime.Manifests), container.Manifest{})[0].Name, "haproxy"))) + ")"
+		return phrase.ShellWord(shortID(c.ID))
+	case len(site.Runtime.Manifests) > 0:
+		return "$(crictl ps -a -l -q --name " + phrase.ShellWord(site.Runtime.Manifests[0].Name) + ")"
 	}
 	return "CONTAINER"
 }
+
+func shortID(id string) string { return id[:min(len(id), 13)] }
 
 func inPod(site *model.Site) bool {
 	c := site.Runtime.Container

@@ -13,7 +13,8 @@ import (
 
 func fileTableTooLarge() check.Check {
 	return check.Check{
-		ID: fileTableID, Needs: []check.Need{check.Limits, check.Config}, Explains: startSymptoms(), Run: hugeTable,
+		ID: fileTableID, Needs: []check.Need{check.Limits, check.Config}, Run: hugeTable,
+		Explains: append(startSymptoms(), killedID, cpuID),
 		When: func(site *model.Site) bool {
 			failing := len(site.Life.Alerts) > 0 || site.Life.Stopped || site.Complaint(noListenerFaults()...) != nil
 			return site.HasRuntime() || failing && (!site.FileTable(container.Limit{}).Bounded || signsOf(site, model.FileTable{}).proved)

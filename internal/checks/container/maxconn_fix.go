@@ -48,14 +48,21 @@ func fittingMaxConn(site *model.Site, hard int64) int64 {
 	want = min(max(want, allowed), mostMaxConn)
 	want = max(want, 4*site.PeakConnections().Value)
 	if hard > 0 && hard != container.Unlimited {
-		want = min(want, max((hard-spareFiles(site))/2, hard/4, 1))
+		want = min(want, mostWithin(site, hard))
 	}
-	// Two digits say enough.
+	return twoDigits(want)
+}
+
+// mostWithin is the largest maxconn that a hard limit allows.
+func mostWithin(site *model.Site, hard int64) int64 { return max((hard-spareFiles(site))/2, hard/4, 1) }
+
+// twoDigits rounds down to a number that looks chosen.
+func twoDigits(n int64) int64 {
 	unit := int64(1)
-	for want/unit >= 100 {
+	for n/unit >= 100 {
 		unit *= 10
 	}
-	return want / unit * unit
+	return n / unit * unit
 }
 
 // maxconnFix sets a global maxconn, and says what looks like a cure and is none.

@@ -33,7 +33,7 @@ func All() []check.Check {
 }
 
 // loadSymptoms are what a configuration that cannot be loaded brings about.
-func loadSymptoms() []string { return []string{notRunningID, notLoadedID} }
+func loadSymptoms() []string { return []string{notRunningID, notLoadedID, "restart-loop"} }
 
 func noListenerFaults() []logs.Fault { return []logs.Fault{logs.Refused, logs.Unreachable} }
 

@@ -69,10 +69,6 @@ func explainStart(f *check.Finding, reason string) {
 	f.Title = "HAProxy cannot start: " + gist(reason)
 	f.Cause = "It read the configuration and then gave up, so haproxy -c does not show this."
 	f.Fix = check.Fix{Summary: "Correct what it names, and load it again."}
-	switch {
-	case strings.Contains(reason, "FD limit"):
-		f.Fix.Summary = "Raise the limit on open files (LimitNOFILE, or the container's nofile), or lower maxconn."
-	}
 }
 
 func reasonOf(alert logs.Event) string { return alertPlace.ReplaceAllString(alert.Detail, "") }
