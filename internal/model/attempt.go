@@ -77,12 +77,13 @@ func (n *Network) attempt(file string, o denial.Observation) (*Attempt, string) 
 	if found {
 		n.judge(a, to)
 	}
+	switch {
 	// A lookup that gets no answer ends in a timeout too.
-	if o.Kind == denial.Lookup || o.Kind == denial.Timeout && to.byName && a.Verdict == policy.Allowed {
+	case o.Kind == denial.Lookup || o.Kind == denial.Timeout && to.byName && a.Verdict == policy.Allowed:
 		n.judgeLookup(a)
-	} else if !found {
+	case !found:
 		return nil, "the destination " + o.To[0].Name + " is not among the manifests"
-	} else if a.PortGuessed && a.Verdict == "" && to.service == nil {
+	case a.PortGuessed && a.Verdict == "" && to.service == nil:
 		return nil, "it gives no port, and " + to.name + " declares none"
 	}
 	if o.Kind == denial.Refused {

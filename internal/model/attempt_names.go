@@ -119,15 +119,16 @@ func (n *Network) sources(file string, o denial.Observation, to destination) []*
 	} else if len(to.peers) > 0 && to.peers[0].Pod != nil {
 		likely = to.peers[0].Pod.Namespace
 	}
-	if ip, err := netip.ParseAddr(o.From.Name); err == nil {
+	switch ip, err := netip.ParseAddr(o.From.Name); {
+	case err == nil:
 		if peers := n.atAddress(ip.Unmap().WithZone(""), traffic.Packet{}).peers; len(peers) > 0 || o.Kind >= denial.Logged {
 			return peers
 		}
-	} else if o.From.Name == denial.Outside {
+	case o.From.Name == denial.Outside:
 		return n.public()
-	} else if o.Kind == denial.Denied && o.From.Labels != nil {
+	case o.Kind == denial.Denied && o.From.Labels != nil:
 		return n.flowPods(o.From)
-	} else if o.From.Name != "" {
+	case o.From.Name != "":
 		return n.pods(o.From, likely)
 	}
 	if pod := denial.PodOfPath(file); pod.Name != "" {
