@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"fairway/internal/policy"
@@ -51,6 +53,10 @@ and 3 if one may.`,
 			return err
 		}
 		d := network.NewDiff(before, after, matrix.Compare(before, after, flags.family(before)))
+		dualStack := slices.ContainsFunc(before.Peers, func(p *policy.Peer) bool { return p.Address[policy.IPv6].IsValid() })
+		if dualStack && flags.family(before) == policy.IPv4 {
+			d.AddIPv6(matrix.Compare(before, after, policy.IPv6))
+		}
 		switch format.value {
 		case "json":
 			err = d.WriteJSON(streams.Out)
@@ -62,7 +68,7 @@ and 3 if one may.`,
 		switch {
 		case err != nil:
 			return err
-		case len(d.Broken) > 0:
+		case len(d.Broken)+len(d.BrokenIPv6) > 0:
 			return errProblem
 		case len(d.MayBreak) > 0 || d.Incomplete:
 			return errUnknown

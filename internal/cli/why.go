@@ -142,8 +142,10 @@ func printFix(c *policy.Cluster, q why.Question, opts propose.Options, streams S
 	}
 	proposal, err := propose.Open(c, propose.NeedsOf(answer), opts)
 	switch blocked, _ := errors.AsType[*propose.Blocked](err); {
-	case blocked != nil && blocked.ByDeny:
+	case blocked != nil && blocked.Outrankable:
 		return noFix(blocked.Error() + ". Change that rule, or add --outrank to put an exception before it.")
+	case blocked != nil && blocked.ByDeny:
+		return noFix(blocked.Error() + ". Change that rule, or add one above it.")
 	case blocked != nil:
 		return noFix(blocked.Error() + ".")
 	case err != nil:

@@ -3,6 +3,7 @@ package kube
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -53,7 +54,11 @@ func (m *measure) size(node *yaml.Node, depth int) (int, error) {
 		m.sizes[node] = 0
 	}
 	const ceiling = 1 << 40
-	for _, child := range node.Content {
+	for i, child := range node.Content {
+		// Indentation of such spaces is valid YAML, in which every field is at the top.
+		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Style == 0 && strings.Contains(child.Value, noBreakSpace) {
+			return 0, fmt.Errorf("line %d is misread. %s", child.Line, noBreakAdvice)
+		}
 		size, err := m.size(child, depth+1)
 		if err != nil {
 			return 0, err

@@ -17,6 +17,12 @@ var (
 	yamlLine     = regexp.MustCompile(`\b(?:line |L)(\d+)`)
 )
 
+// Text copied from a web page often has these in place of spaces.
+const (
+	noBreakSpace  = "\u00a0"
+	noBreakAdvice = "It has a no-break space (U+00A0): replace those with plain spaces"
+)
+
 // LooksLikeManifest reports whether text is meant to hold Kubernetes objects, even if it is broken.
 func LooksLikeManifest(text string) bool {
 	const head = 1 << 20
@@ -78,8 +84,24 @@ func syntaxError(f *source.File, offset int, err error) error {
 		_, _ = fmt.Sscan(m[1], &e.At.Line)
 		e.At.Line = min(e.At.Line+offset, f.LineCount())
 	}
-	if strings.Contains(f.Text, "{{") {
+	// The parser may notice a fault only on the next line.
+	line, above := rawLine(f, e.At.Line), rawLine(f, e.At.Line-1)
+	switch {
+	case strings.Contains(above+line, noBreakSpace):
+		e.Message += ". " + noBreakAdvice
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		e.Message += ". It is indented with a tab: use spaces"
+	case strings.Contains(f.Text, "{{"):
 		e.Message += ". If it is a template, pass the output of helm template"
 	}
 	return e
+}
+
+func rawLine(f *source.File, n int) string {
+	for line := range strings.Lines(f.Text) {
+		if n--; n == 0 {
+			return line
+		}
+	}
+	return ""
 }

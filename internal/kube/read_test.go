@@ -52,6 +52,9 @@ func bomb(level string) string {
 func TestWhatIsRefusedNamesItsLineAndKeepsNothing(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"bad indentation":    {pod + "---\n" + pod + " namespace: x\n", "f:10: it is not valid YAML"},
+		"a tab":              {pod + "\tnamespace: x\n", "indented with a tab"},
+		"a no-break space":   {pod + "spec:\u00a0\n  nodeName: a\n", "no-break space"},
+		"indented by them":   {pod + "spec:\n\u00a0\u00a0nodeName: a\n", "line 6 is misread"},
 		"a template":         {pod + "  namespace: {{ .Release.Namespace }}\n", "helm template"},
 		"no separator":       {pod + pod, "f:6: this is a second kind"},
 		"a list cut off":     {"apiVersion: v1\nitems:\n- {}\n", "f:1: this list has no kind"},

@@ -37,16 +37,20 @@ func columns(line string) []string {
 	return words
 }
 
-// Parse reads the expectations. Blank lines, comments and a row of headings are skipped.
+// Parse reads the expectations. Blank lines, comments, code fences and a row of headings are skipped.
 func Parse(f *source.File) ([]Expectation, error) {
 	var all []Expectation
 	for n := 1; n <= f.LineCount(); n++ {
 		at := f.LineSpan(n).Cite()
 		words := columns(at.Text)
-		if len(words) == 0 || strings.HasPrefix(words[0], "#") || strings.HasPrefix(at.Text, "sep=") || len(words) > 2 && strings.EqualFold(words[2], "port") {
+		if len(words) == 0 || strings.HasPrefix(words[0], "#") || strings.HasPrefix(at.Text, "sep=") || strings.HasPrefix(at.Text, "```") {
 			continue
 		}
-		if len(words) < 4 {
+		headings := len(words) > 2 && strings.EqualFold(words[2], "port")
+		if headings && !slices.Contains([]string{"to", "dst", "dest", "destination", "target", "server"}, strings.ToLower(words[0])) {
+			continue
+		}
+		if headings || len(words) < 4 {
 			return nil, fmt.Errorf("%s: write FROM TO PORT VERDICT, such as: shop/web svc/shop/db 5432 allowed", at.Place())
 		}
 		packet, err := traffic.ParsePacket(words[2])

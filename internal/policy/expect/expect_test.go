@@ -13,6 +13,7 @@ func TestParseTakesEveryUsualLayout(t *testing.T) {
 		"a/b\tsvc/c/d\t53/udp\tdenied\twhy, and; so\n",
 		"# note\n\na/b   svc/c/d 53/UDP Denied\r\n",
 		"FROM,TO,PORT,VERDICT\na/b,svc/c/d,53/udp,denied,\"why, so\"\n,,,,\n",
+		"```tsv\na/b svc/c/d 53/udp denied\n```\n",
 		"sep=;\n\"a/b\";\"svc/c/d\";\"53/udp\";\"denied\"",
 	} {
 		all, err := Parse(source.NewFile("f", text))
@@ -24,10 +25,11 @@ func TestParseTakesEveryUsualLayout(t *testing.T) {
 
 func TestParseNamesTheLineAtFault(t *testing.T) {
 	for text, want := range map[string]string{
-		"\na b 80":      "f:2: write FROM TO PORT VERDICT",
-		"a b 0 denied":  `f:1: "0" is not a port`,
-		"a b 80 maybe":  "f:1: the verdict must be",
-		"# only a note": "holds no expectation",
+		"\na b 80":                            "f:2: write FROM TO PORT VERDICT",
+		"TO FROM PORT VERDICT\na b 80 denied": "f:1: write FROM TO",
+		"a b 0 denied":                        `f:1: "0" is not a port`,
+		"a b 80 maybe":                        "f:1: the verdict must be",
+		"# only a note":                       "holds no expectation",
 	} {
 		if _, err := Parse(source.NewFile("f", text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %s", text, err, want)

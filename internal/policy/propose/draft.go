@@ -66,7 +66,9 @@ var identifying = []string{"app.kubernetes.io/name", "app.kubernetes.io/instance
 func (b *builder) partyOf(p *policy.Peer, family policy.Family, precision precision) (party, error) {
 	if p.Kind != policy.PodPeer {
 		ip := p.Address[family]
-		if !ip.IsValid() {
+		if !ip.IsValid() && p.Pod == nil {
+			return party{}, &Blocked{Reason: "a backend sees the address of whichever node took the packet. Set externalTrafficPolicy: Local on the Service, so that a rule can name the client"}
+		} else if !ip.IsValid() {
 			return party{}, &Blocked{Reason: "a rule can name " + p.Name + " only by its address, which is not known"}
 		}
 		return party{address: netip.PrefixFrom(ip, ip.BitLen()), name: ip.String()}, nil

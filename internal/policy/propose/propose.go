@@ -41,8 +41,8 @@ type Proposal struct {
 type Blocked struct {
 	At     source.Cite
 	Reason string
-	// ByDeny says that an explicit Deny is the cause, which Options.Outrank may overrule.
-	ByDeny bool
+	// ByDeny says that an explicit Deny is the cause, and Outrankable that Options.Outrank can overrule it.
+	ByDeny, Outrankable bool
 }
 
 func (b *Blocked) Error() string {
@@ -223,7 +223,7 @@ func (b *builder) obstacle(c *policy.Cluster, flow policy.Flow, w policy.Walk) e
 	case stop.Rule == nil:
 		return nil
 	case !b.opts.Outrank:
-		return &Blocked{At: stop.Rule.At.Cite(), ByDeny: true, Reason: why.RuleName(stop.Rule, w.Direction) + " denies it explicitly, which someone meant"}
+		return &Blocked{At: stop.Rule.At.Cite(), ByDeny: true, Outrankable: stop.Rule.Policy.IsCalico(), Reason: why.RuleName(stop.Rule, w.Direction) + " denies it explicitly, which someone meant"}
 	case !stop.Rule.Policy.IsCalico() && stop.Tier.Order < defaultTierOrder:
 		return &Blocked{At: stop.Rule.At.Cite(), Reason: why.RuleName(stop.Rule, w.Direction) + " denies it for the whole cluster. Its owner must add a rule above that one"}
 	}

@@ -20,7 +20,9 @@ type Diff struct {
 	Opened   []Connection `json:"opened"`
 	MayBreak []Connection `json:"may_break"`
 	MayOpen  []Connection `json:"may_open"`
-	Notes    []string     `json:"notes"`
+	// BrokenIPv6 is what else breaks among dual-stack pods, when the rest is about IPv4.
+	BrokenIPv6 []Connection `json:"broken_ipv6,omitempty"`
+	Notes      []string     `json:"notes"`
 	// Incomplete says that it may break more than is listed, for the reasons in Notes.
 	Incomplete bool `json:"incomplete"`
 }
@@ -28,7 +30,10 @@ type Diff struct {
 // NewDiff prepares a difference. Its notes are about the cluster after the change.
 func NewDiff(before, after *policy.Cluster, d matrix.Difference) *Diff {
 	inDoubt := policy.ChangedInDoubt(before, after)
-	out := &Diff{report.Schema, connections(d.Broken), connections(d.Opened), connections(d.MayBreak), connections(d.MayOpen), nil, len(inDoubt)+len(before.Hidden) > 0}
+	out := &Diff{
+		Schema: report.Schema, Broken: connections(d.Broken), Opened: connections(d.Opened),
+		MayBreak: connections(d.MayBreak), MayOpen: connections(d.MayOpen), Incomplete: len(inDoubt)+len(before.Hidden) > 0,
+	}
 	out.Notes = Caveats(after, len(d.MayBreak)+len(d.MayOpen) > 0)
 	for _, h := range before.Hidden {
 		if note := hiddenNote(h); !slices.Contains(out.Notes, note) {
@@ -47,6 +52,18 @@ func NewDiff(before, after *policy.Cluster, d matrix.Difference) *Diff {
 	return out
 }
 
+// AddIPv6 adds what the same change does to the other family, where it is worse.
+func (d *Diff) AddIPv6(other matrix.Difference) {
+	d.BrokenIPv6 = slices.DeleteFunc(connections(other.Broken), func(c Connection) bool {
+		return slices.ContainsFunc(d.Broken, func(o Connection) bool {
+			return slices.Equal(o.To, c.To) && slices.Equal(o.From, c.From) && slices.Equal(o.Ports, c.Ports)
+		})
+	})
+	if len(other.MayBreak) > 0 && len(d.MayBreak) == 0 {
+		d.Incomplete, d.Notes = true, append(d.Notes, "Over IPv6 it may break more: ask again with --ipv6.")
+	}
+}
+
 // WriteJSON writes the difference as JSON.
 func (d *Diff) WriteJSON(w io.Writer) error { return newEncoder(w).Encode(d) }
 
@@ -57,7 +74,10 @@ type diffPart struct {
 }
 
 func (d *Diff) parts() []diffPart {
-	return []diffPart{{"Breaks", report.Red, d.Broken}, {"May break", report.Yellow, d.MayBreak}, {"Opens", report.Green, d.Opened}, {"May open", report.Yellow, d.MayOpen}}
+	return []diffPart{
+		{"Breaks", report.Red, d.Broken}, {"Breaks, over IPv6", report.Red, d.BrokenIPv6},
+		{"May break", report.Yellow, d.MayBreak}, {"Opens", report.Green, d.Opened}, {"May open", report.Yellow, d.MayOpen},
+	}
 }
 
 func (d *Diff) summary() string {
@@ -68,7 +88,8 @@ func (d *Diff) summary() string {
 			pairs += len(c.From) * len(c.To)
 		}
 		if pairs > 0 {
-			counts = append(counts, strings.ToLower(part.heading)+" "+phrase.Count(pairs, "connection"))
+			verb, family, _ := strings.Cut(part.heading, ",")
+			counts = append(counts, strings.ToLower(verb)+" "+phrase.Count(pairs, "connection")+family)
 		}
 	}
 	if len(counts) == 0 && d.Incomplete {
