@@ -69,9 +69,12 @@ func TestFirstFindingIsTheCause(t *testing.T) {
 		"idle-timeout-cuts-logs":     "idle-timeout-cuts-streams",
 		"missing-final-newline":      "config-no-final-newline",
 		"nbproc-removed":             "config-removed-keyword",
+		"no-maxconn-oom":             "file-table-too-large",
 		"selinux-denies-bind":        "selinux-denies-port",
 		"slow-healthz":               "check-deadline-too-short",
 		"ssl-hello-chk":              "check-too-shallow",
+		"static-pod-cpu":             "file-table-too-large",
+		"static-pod-empty-config":    "config-mount-empty",
 		"tcp-check-handshake-noise":  "check-log-noise",
 		"ticket-fragment":            "accept-queue-stalled",
 		"vip-not-local":              "bind-address-not-local",
@@ -91,7 +94,7 @@ func TestFirstFindingIsTheCause(t *testing.T) {
 }
 
 func TestHealthySystemsHaveNoError(t *testing.T) {
-	for _, name := range []string{"healthy", "healthy-steady"} {
+	for _, name := range []string{"healthy", "healthy-static-pod", "healthy-steady"} {
 		folder, _ := anonymous(t, name)
 		if r, status := doctorJSON(t, folder); status != 0 || len(r.APIBackends) == 0 {
 			t.Errorf("%s: exit status %d, %d API backends, findings %+v", name, status, len(r.APIBackends), r.Findings)
