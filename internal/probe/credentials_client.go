@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -50,6 +51,7 @@ func NewCaller(kubeconfigPath string) (*Caller, error) {
 	return &Caller{
 		Server: strings.TrimSuffix("https://"+c.Endpoint()+"/"+prefix, "/"), Authority: config.CAData, credentials: c,
 		transport: &http.Transport{
+			DialContext:     (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 			TLSClientConfig: client, TLSHandshakeTimeout: 5 * time.Second, IdleConnTimeout: 30 * time.Second,
 			MaxConnsPerHost: 1, DisableCompression: true, MaxResponseHeaderBytes: 64 << 10,
 		},

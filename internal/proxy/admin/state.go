@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -41,9 +42,14 @@ func serverState(s *status.Server) string {
 	if _, err := netip.ParseAddr(s.Spec.Host); err != nil && s.Spec.Host != "" {
 		name = s.Spec.Host
 	}
-	return fmt.Sprintf("%d %s %s %d %d %d %d %d %s 0 0 0 %s %d - 0 0 - - 0",
+	checkPort, checkAddress := 0, "-"
+	if check := s.Spec.Check; check != nil && check.Of != nil {
+		checkPort, checkAddress = check.Of.CheckPort.Value, cmp.Or(check.Of.CheckAddr.Value, "-")
+	}
+	// HAProxy takes a check's addr and port for the agent's too.
+	return fmt.Sprintf("%d %s %s %d %d %d %d %d %s 0 0 0 %s %d - 0 %d %s %s %d",
 		s.Spec.ID, s.Spec.Name, address, operationalState(s), adminState(s), s.Weight, s.Spec.Weight,
-		s.SinceChange/time.Second, checkState(s), name, port)
+		s.SinceChange/time.Second, checkState(s), name, port, checkPort, checkAddress, checkAddress, checkPort)
 }
 
 func operationalState(s *status.Server) int {
