@@ -27,7 +27,7 @@ func Policies(t *rapid.T) string {
 		switch name := fmt.Sprint("policy", i); {
 		case g.chance(3):
 			text.WriteString(g.calicoPolicy(name))
-		case g.chance(3):
+		case g.chance(3): //nolint:gocritic // Each call draws anew.
 			text.WriteString(g.kubernetesPolicy(name))
 		default:
 			text.WriteString(g.clusterPolicy(name))
@@ -102,7 +102,7 @@ func (g generator) calicoPeer(v6 bool) (fields []string, isService bool) {
 			g.maybe(2, "namespaceSelector: "+g.pick("all()", `"env == 'prod'"`, "global()", `"projectcalico.org/name != 'a'"`)),
 			g.rarely("serviceAccounts: " + g.pick("{names: [robot]}", `{selector: "trust == 'low'"}`)), g.rarely("nets: " + networks()),
 		}, false
-	case g.chance(3):
+	case g.chance(3): //nolint:gocritic // Each call draws anew.
 		return []string{g.maybe(3, "nets: "+networks()), g.maybe(2, "notNets: "+networks())}, false
 	}
 	return []string{"services: {name: " + g.pick("s0", "s1") + ", namespace: " + g.pick("a", "b") + "}"}, true
