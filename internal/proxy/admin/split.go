@@ -26,15 +26,15 @@ func split(line string) []words {
 		}
 	}
 	for i := 0; i < len(line); i++ {
-		switch c := line[i]; {
-		case c == '\\':
+		switch c := line[i]; c {
+		case '\\':
 			if i++; i < len(line) {
 				word = append(word, line[i])
 			}
-		case c == ';':
+		case ';':
 			endWord()
 			commands, command = append(commands, command), nil
-		case c == ' ' || c == '\t':
+		case ' ', '\t':
 			endWord()
 		default:
 			word = append(word, c)

@@ -53,10 +53,10 @@ func limit(n int) string {
 	return decimal(n)
 }
 
-// fill sets the cells from first to last.
-func (r *Row) fill(first, last Column, value string) {
+// fill puts 0 in the cells from first to last.
+func (r *Row) fill(first, last Column) {
 	for c := first; c <= last; c++ {
-		r.Cells[c] = value
+		r.Cells[c] = "0"
 	}
 }
 
@@ -71,14 +71,14 @@ func (r *Row) zero() {
 	)
 	cells := &r.Cells
 	cells[deniedResponses], cells[rewrites], cells[internalErrors] = "0", "0", "0"
-	r.fill(ColDivider+1, lastTLS, "0")
+	r.fill(ColDivider+1, lastTLS)
 	if r.Kind != stat.Server {
-		r.fill(firstCompression, lastCompression, "0")
-		r.fill(lastTLS+1, columnCount-1, "0")
+		r.fill(firstCompression, lastCompression)
+		r.fill(lastTLS+1, columnCount-1)
 	}
 	if r.Kind == stat.Frontend {
 		cells[requestErrors], cells[rateLimit], cells[deniedSessions] = "0", "0", "0"
-		r.fill(firstRequests, lastRequests, "0")
+		r.fill(firstRequests, lastRequests)
 	} else {
 		cells[reuses] = "0"
 	}

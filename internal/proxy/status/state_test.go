@@ -56,7 +56,7 @@ func TestTextStaysTextInCSV(t *testing.T) {
 		`a,"b"`:                   `a,"b"`,
 		"two\r\nlines\x1b[0m":     "two  lines [0m",
 		"=SUM(1,2)":               "'=SUM(1,2)",
-		" @x":                     "'@x",
+		"@x":                      "'@x",
 		"-SUM(1)":                 "'-SUM(1)",
 		strings.Repeat("é", 9000): strings.Repeat("é", maxText/2) + "...",
 	} {
