@@ -55,12 +55,17 @@ func TestIncident(t *testing.T) {
 	n := startIncident(t, func(n node) { must(t, n.PushFairway(t.Context())) })
 
 	findings, status := n.doctor(t)
-	t.Logf("fairway doctor:\n%s", n.run(t, `{ time fairway doctor; } 2>&1`).Stdout)
+	// A shell that the runtime started has the same limit, and fairway must bear it.
+	report := n.run(t, `{ time prlimit --nofile=1073741816 fairway doctor; } 2>&1`).Stdout
+	t.Logf("fairway doctor:\n%s", report)
+	if !strings.Contains(report, "[file-table-too-large]") || strings.Contains(report, "Not read: haproxy -c") {
+		t.Error("under the huge limit, doctor does not name the cause or cannot run haproxy -c")
+	}
 	if status != 1 || len(findings) == 0 || findings[0].Check != "file-table-too-large" || findings[0].At.File != guest.ConfigPath {
 		t.Fatalf("want exit status 1 and file-table-too-large in %s first; got %d and %+v", guest.ConfigPath, status, findings)
 	}
 
-	t.Logf("fairway fix:\n%s", n.output(t, `fairway fix --apply --yes 2>&1`))
+	t.Logf("fairway fix:\n%s", n.output(t, `{ time fairway fix --apply --yes; } 2>&1`))
 	if page := n.output(t, fetch); page != "served" {
 		t.Errorf("the port answered %q", page)
 	}

@@ -67,13 +67,19 @@ func (p *Plan) newRecord() *journal.Record {
 	if r.Repeat = r.Command; p.Repeat != nil {
 		r.Repeat = p.Repeat(r.ID)
 	}
+	if !p.serving {
+		// A rollback must not restart it into the same fault.
+		r.PID = 0
+	}
 	r.Why, r.Checks, r.Warnings = p.maskAll(p.Why), p.maskAll(p.Checks), p.maskAll(p.Warnings)
 	r.Config, _ = filepath.Abs(p.target.Site.Files[0].Name)
 	if first, err := safefile.Open(r.Config); err == nil {
 		r.Config = first.Path
 	}
-	for _, e := range p.edits {
+	if p.reloads() {
 		r.Route = p.route.String()
+	}
+	for _, e := range p.edits {
 		r.Files = append(r.Files, journal.File{
 			Path: e.file.Path, Backup: e.file.BackupName(r.Time), InPlace: e.inPlace != "",
 			Before: journal.Hash(e.File.Text), After: journal.Hash(e.Text), Diff: e.Diff(e.file.Path, e.file.Path, p.Mask),
@@ -107,7 +113,12 @@ func (t *transaction) prepare(ctx context.Context) error {
 	if err := t.route.Permitted(); err != nil {
 		return refuse(err.Error())
 	}
-	if t.Live() {
+	if t.route.RestartsContainer() && !t.serving {
+		// In a loop, it stops and starts all the time.
+		if t.now = t.now.Successor(); t.now.Serves() {
+			return refuse("HAProxy has started to serve since the plan was made. Run the command again")
+		}
+	} else if t.Live() {
 		current, err := host.Find(t.now.PID)
 		if err != nil {
 			return refuse("HAProxy has stopped or restarted since the plan was made. Run the command again")

@@ -49,6 +49,8 @@ type Proposal struct {
 	Fixes []check.Finding
 	// Enable lists the servers to take out of maintenance or drain, as "backend/server".
 	Enable []string
+	// Restart has a container replaced although no file changes, so that it sees the host's files again.
+	Restart bool
 	// Undoes is the change that this one rolls back, or nil.
 	Undoes *journal.Record
 	// Notes tell of what was asked and needs no change, or is left to the operator.
@@ -56,7 +58,7 @@ type Proposal struct {
 }
 
 // Empty reports whether there is nothing to do.
-func (p Proposal) Empty() bool { return len(p.Rewrites) == 0 && len(p.Enable) == 0 }
+func (p Proposal) Empty() bool { return len(p.Rewrites) == 0 && len(p.Enable) == 0 && !p.Restart }
 
 // Refusal is a change that was not made because it is not safe. Nothing has been touched.
 type Refusal struct{ Reason string }

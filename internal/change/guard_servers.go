@@ -171,7 +171,7 @@ func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) erro
 
 // warnOfLostState says where the servers' state cannot be carried across the reload without a gap.
 func (p *Plan) warnOfLostState() {
-	if !p.Live() || !p.route.Loads() || len(p.edits) == 0 {
+	if !p.Live() || !p.route.Loads() || !p.reloads() {
 		return
 	}
 	after := written(p.after)

@@ -24,7 +24,7 @@ func (t *Target) unloaded() *check.Finding {
 // no rollback can take it back, since the configuration that works is then in no file. A file's time
 // does not always show such an edit, so it also asks whether the files could do what HAProxy does.
 func (p *Plan) guardUnloaded(ctx context.Context) error {
-	if !p.Live() || len(p.edits) == 0 || !p.route.Loads() {
+	if !p.Live() || !p.reloads() || !p.route.Loads() {
 		return nil
 	}
 	unloaded := p.target.unloaded()

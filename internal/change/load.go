@@ -2,6 +2,7 @@ package change
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -18,7 +19,7 @@ func (t *transaction) load(ctx context.Context) error {
 	for _, id := range t.Enable {
 		ready = append(ready, reload.Set(id, "state", "ready"))
 	}
-	if len(t.edits) == 0 {
+	if !t.reloads() {
 		if err := t.begin(journal.Reload, "Setting "+phrase.List(t.Enable)+" ready"); err != nil {
 			return err
 		}
@@ -39,7 +40,13 @@ func (t *transaction) load(ctx context.Context) error {
 		}
 		keep = append(markDown(t.dead), t.carriedOver(t.state)...)
 	}
-	if t.now, err = reloadKeeping(ctx, t.now, t.control, keep); err != nil || t.control == nil {
+	route := t.route
+	if !route.RestartsContainer() {
+		if route = reload.Choose(ctx, t.now); route.Restarts() && !t.route.Restarts() {
+			return errors.New("a reload can no longer work, and the plan had no restart: " + route.WhyNoReload())
+		}
+	}
+	if t.now, err = reloadKeeping(ctx, route, t.now, t.control, keep, t.opts); err != nil || t.control == nil {
 		return err
 	}
 	return send(ctx, t.now, slices.Concat(ready, keep))
@@ -63,11 +70,12 @@ func moved(old, next *model.Server) bool {
 	return old.Address.Text != next.Address.Text || old.Plan().Host != next.Plan().Host || old.Plan().Port != next.Plan().Port
 }
 
-func reloadKeeping(ctx context.Context, in host.Instance, control *host.Socket, keep []string) (host.Instance, error) {
+func reloadKeeping(ctx context.Context, route reload.Route, in host.Instance, control *host.Socket, keep []string, opts Options) (host.Instance, error) {
 	if control != nil {
 		defer reload.Repeat(ctx, *control, keep)()
 	}
-	now, err := reload.Choose(ctx, in).Run(ctx)
+	route.Progress = func(text string) { opts.tell(journal.Reload, text) }
+	now, err := route.Run(ctx)
 	if err == nil {
 		awaitHandover(in.Workers, now)
 	}

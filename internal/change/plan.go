@@ -27,6 +27,8 @@ type Plan struct {
 	after *model.Site
 	edits []edit
 	route reload.Route
+	// serving says that a worker had got through its start, so that there is something to go back to.
+	serving bool
 
 	// The rest is set by Guard.
 	guarded time.Time
@@ -49,7 +51,10 @@ type edit struct {
 
 // NewPlan works out how a proposal would be made. It opens no connection.
 func NewPlan(ctx context.Context, t *Target, proposal Proposal, opts Options) (*Plan, error) {
-	p := &Plan{Proposal: proposal, target: t, opts: opts, route: reload.Choose(ctx, t.Instance)}
+	p := &Plan{Proposal: proposal, target: t, opts: opts, route: reload.Choose(ctx, t.Instance), serving: t.Instance.Serves()}
+	if p.Restart && len(p.Rewrites) == 0 && !p.route.RestartsContainer() {
+		return nil, refuse("the files need no edit, and fairway knows of nothing that would start this container again. " + strings.TrimSuffix(p.route.ByHand(), "."))
+	}
 	for _, r := range proposal.Rewrites {
 		t.secrets = append(t.secrets, redact.ConfigSecrets(r.Text)...)
 		e, err := p.editOf(r)
@@ -61,6 +66,9 @@ func NewPlan(ctx context.Context, t *Target, proposal Proposal, opts Options) (*
 			p.warn("Configuration management owns " + r.File.Name + " (" + notice.Cite().Text + "), and will write the old text back. Make the same change in its source.")
 		}
 	}
+	if p.route.RestartsContainer() && slices.ContainsFunc(t.Instance.ConfigFiles(), func(f host.File) bool { return f.Stale != "" }) {
+		p.warn("The file that the container sees now is nowhere on this host, so no rollback can bring it back.")
+	}
 	p.project()
 	return p, nil
 }
@@ -69,11 +77,6 @@ func (p *Plan) warn(text string)   { p.Warnings = append(p.Warnings, text) }
 func (p *Plan) passed(text string) { p.Checks = append(p.Checks, text) }
 
 func (p *Plan) editOf(r source.Rewrite) (edit, error) {
-	for _, f := range p.target.Instance.ConfigFiles() {
-		if f.ReplacedAt != "" && (f.HostPath == r.File.Name || sameFile(f.ReplacedAt, r.File.Name)) {
-			return edit{}, refuse(f.ReplacedAt + " was replaced after it was mounted into HAProxy's container, which still sees the earlier file: restart the container first")
-		}
-	}
 	file, err := safefile.Open(r.File.Name)
 	if strings.HasPrefix(r.File.Name, "/proc/") || strings.Contains(file.Path, "/kubernetes.io~") {
 		return edit{}, refuse(r.File.Name + " belongs to a container's image or ConfigMap, so an edit would not last: change its source, with fix --format patch")
@@ -112,6 +115,9 @@ func (p *Plan) project() {
 
 // Live reports whether a running HAProxy loads the files.
 func (p *Plan) Live() bool { return p.target.Instance.Running() }
+
+// reloads reports whether HAProxy is to read its files again.
+func (p *Plan) reloads() bool { return len(p.edits) > 0 || p.Restart }
 
 // Age is the time since the guards ran.
 func (p *Plan) Age() time.Duration { return time.Since(p.guarded) }

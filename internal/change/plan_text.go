@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/change/reload"
 	"fairway/internal/phrase"
 	"fairway/internal/report"
 )
@@ -62,11 +63,14 @@ func (p *Plan) steps() []string {
 		}
 		steps = append(steps, "Write "+filepath.Base(e.file.Path)+" "+how+".")
 	}
-	if len(p.edits) > 0 && !p.route.Loads() {
+	if p.reloads() && !p.route.Loads() {
 		return steps
 	}
-	if len(p.edits) > 0 {
+	if p.reloads() {
 		steps = append(steps, "Load it by "+p.route.String()+".")
+	}
+	if p.route.WaitsForKubelet() {
+		steps = append(steps, "Wait for the kubelet to start the new container. After repeated failures it holds back for up to "+phrase.Duration(reload.BackOff)+".")
 	}
 	if len(p.kept) > 0 {
 		steps = append(steps, "Carry over what was set at run time: "+strings.Join(p.kept, "; ")+".")
@@ -82,16 +86,20 @@ func (p *Plan) steps() []string {
 
 func (p *Plan) connections() string {
 	switch limit := p.target.Site.Config.Global.HardStopAfter; {
+	case !p.Live() && p.route.WaitsForKubelet():
+		return "HAProxy is not running, and the kubelet keeps restarting its container. If it is running by then, the container is stopped first."
 	case !p.Live() && p.route.Loads():
 		return "HAProxy is not running. This starts it."
 	case !p.Live():
 		return "No HAProxy on this host runs this configuration, so fairway only edits and validates it."
-	case len(p.edits) == 0:
+	case !p.reloads():
 		return "No reload is needed, and open connections survive."
 	case !p.route.Loads():
-		return "This HAProxy has no master process, so a restart is the only way to load the change, and fairway will not do that. " + p.route.ByHand()
+		return p.route.WhyNoReload() + ", so a restart is the only way to load the change, and fairway will not do that. " + p.route.ByHand()
+	case p.route.Restarts() && !p.serving:
+		return p.route.WhyNoReload() + ", so a restart is the only way. It has no connection to drop."
 	case p.route.Restarts():
-		return "This HAProxy has no master process, so a restart is the only way: every open connection is dropped."
+		return p.route.WhyNoReload() + ", so a restart is the only way: every open connection is dropped."
 	case limit.IsSet():
 		return "Open connections survive on the old worker, for up to " + phrase.Duration(limit.Value) + " (hard-stop-after)."
 	}

@@ -13,6 +13,8 @@ import (
 // maxRounds bounds the edits of one run, well above the number of checks.
 const maxRounds = 100
 
+const staleMount = "config-mount-stale"
+
 // ProposeFix gathers the edits that doctor proposed: those of errors and warnings, or those of the
 // checks in only. They are made one check at a time, each on the text that the last one left, so
 // that two findings never set one thing in two ways, and the files call for nothing more.
@@ -55,6 +57,12 @@ func ProposeFix(site *model.Site, findings []check.Finding, only []string, silen
 	for i, file := range site.Files {
 		if text := current.Files[i].Text; text != file.Text {
 			p.Rewrites = append(p.Rewrites, source.Rewrite{File: file.File, Text: text})
+		}
+	}
+	// A container that is cut off from its file is mended by a restart, with no edit.
+	if i := slices.IndexFunc(original, func(f check.Finding) bool { return f.Check == staleMount }); i >= 0 && site.Host != nil && len(site.Inside) > 0 {
+		if p.Restart = slices.Contains(only, staleMount) || len(only) == 0 && original[i].Severity == check.Error; p.Restart {
+			p.Fixes = append(p.Fixes, original[i])
 		}
 	}
 	p.describeFixes(site, findings, only)

@@ -25,7 +25,12 @@ func proposeFixOn(files []txtar.File, only ...string) (Proposal, []txtar.File, [
 	for _, f := range files {
 		bundle.Add(evidence.FromBytes(f.Name, f.Data))
 	}
-	site := model.Read(bundle, model.Options{}).Sites[0]
+	// Evidence about network policy alone has no HAProxy in it.
+	sites := model.Read(bundle, model.Options{}).Sites
+	if len(sites) == 0 {
+		return Proposal{}, files, nil
+	}
+	site := sites[0]
 	findings := check.Run(site, checks.All(), nil).Findings
 	p, after := ProposeFix(site, findings, only, nil), slices.Clone(files)
 	for _, r := range p.Rewrites {

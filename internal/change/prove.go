@@ -26,7 +26,9 @@ func workerPIDs(in host.Instance) []string {
 // prove judges the running HAProxy against its state before. What was already broken is no failure.
 func (t *transaction) prove(ctx context.Context) ([]string, error) {
 	var proof []string
-	if len(t.edits) > 0 {
+	if t.route.RestartsContainer() {
+		proof = append(proof, "The container was restarted, and new worker "+phrase.List(workerPIDs(t.now))+" runs.")
+	} else if t.reloads() {
 		proof = append(proof, "New worker "+phrase.List(workerPIDs(t.now))+" runs, and the reload did not fail.")
 	}
 	before, after := written(t.target.Site), written(t.after)
@@ -71,16 +73,25 @@ func retryUntilChecked(dead []*model.Server, heldDown bool, try func() ([]string
 }
 
 func (t *transaction) judge(ctx context.Context, now *Target) ([]string, error) {
+	for _, f := range now.Instance.ConfigFiles() {
+		if f.Stale != "" && t.reloads() {
+			return nil, errors.New("HAProxy does not see the new text of " + f.HostPath)
+		}
+	}
 	for _, file := range now.Site.Files {
 		if i := slices.IndexFunc(t.edits, func(e edit) bool { return sameFile(e.file.Path, file.Name) }); i >= 0 && file.Text != t.edits[i].Text {
 			return nil, errors.New("HAProxy does not see the new text of " + file.Name)
 		}
 	}
-	if !now.Site.Life.FailedReload.IsZero() && len(t.edits) > 0 {
+	if !now.Site.Life.FailedReload.IsZero() && t.reloads() {
 		return nil, errors.New("the master reports a failed reload")
 	}
-	proof, err := t.proveServers(now.Site)
+	proof, err := t.proveProcess(now)
 	if err != nil {
+		return nil, err
+	}
+	servers, err := t.proveServers(now.Site)
+	if proof = append(proof, servers...); err != nil {
 		return proof, err
 	}
 	baseline := t.target
@@ -157,7 +168,7 @@ func (t *transaction) proveFindings(now *Target) ([]string, error) {
 // the next fault, and that is no reason to take the repair back.
 func (t *transaction) isNew(f check.Finding, now *model.Site) bool {
 	before := t.target.Site
-	if before.Life.Stopped || f.Complaint != "" {
+	if before.Life.Stopped || !t.serving || f.Complaint != "" {
 		// What clients get is judged by counting requests.
 		return false
 	}

@@ -58,7 +58,7 @@ func (p *Plan) readRuntime(ctx context.Context) error {
 	defer cancel()
 	socket, err := in.Control(asking, in.Load(in.ConfigFiles()))
 	if err != nil {
-		if len(p.Enable) > 0 && len(p.edits) == 0 {
+		if len(p.Enable) > 0 && !p.reloads() {
 			return refuse("that needs a socket at level admin: " + err.Error())
 		}
 		if slices.ContainsFunc(p.target.Site.Backends, func(b *model.Backend) bool { return slices.ContainsFunc(b.Servers, withdrawnAtRunTime) }) {
@@ -68,7 +68,7 @@ func (p *Plan) readRuntime(ctx context.Context) error {
 	}
 	p.control = &socket
 	state, err := askRuntime(ctx, socket)
-	if len(p.edits) > 0 {
+	if p.reloads() {
 		p.kept = p.carriedOver(state)
 	}
 	return err

@@ -49,7 +49,7 @@ func sameFile(a, b string) bool {
 
 func loads(in host.Instance, path string) bool {
 	return slices.ContainsFunc(in.ConfigFiles(), func(f host.File) bool {
-		return sameFile(f.HostPath, path) || f.ReplacedAt != "" && sameFile(f.ReplacedAt, path)
+		return sameFile(f.HostPath, path)
 	})
 }
 
@@ -59,6 +59,9 @@ func (s Selection) find() (host.Instance, error) {
 	instances, err := host.Find(s.PID)
 	if err != nil && (len(s.Paths) == 0 || s.PID != 0) {
 		return host.Instance{}, err
+	}
+	if s.PID == 0 {
+		instances = append(instances, host.Dormant(instances)...)
 	}
 	if len(s.Paths) > 0 {
 		named := host.Offline(s.Paths).ConfigFiles()
@@ -95,7 +98,7 @@ func (s Selection) find() (host.Instance, error) {
 func severalInstances(instances []host.Instance) error {
 	var names []string
 	for _, in := range instances {
-		names = append(names, fmt.Sprintf("%d (%s)", in.PID, strings.Join(in.ConfigPaths, " ")))
+		names = append(names, fmt.Sprintf("%s (%s)", strings.TrimPrefix(in.ID, "pid "), strings.Join(in.ConfigPaths, " ")))
 	}
 	return errors.New("several HAProxy instances run here; choose one with --pid: " + strings.Join(names, ", "))
 }
@@ -133,7 +136,7 @@ func readFiles(ctx context.Context, in host.Instance, opts Options) (*Target, er
 
 // survey diagnoses a running instance as it is now.
 func survey(ctx context.Context, pid int, worth func(*model.Server) bool, withLogs bool, opts Options) (*Target, error) {
-	bundle, instances, err := collect.Host(ctx, collect.HostOptions{PID: pid, SkipLogs: !withLogs})
+	bundle, instances, err := collect.Host(ctx, collect.HostOptions{PID: pid, SkipLogs: !withLogs, OneSample: true})
 	if err != nil {
 		return nil, err
 	}

@@ -67,6 +67,8 @@ func undo(ctx context.Context, r *journal.Record, before *Target, opts Options) 
 	mayRunNew := len(r.Files) > 0 && r.Began(journal.Reload) || rewritten && before == nil
 	switch {
 	case err != nil:
+	case len(r.Files) == 0 && r.Route != "" && r.Began(journal.Reload):
+		err = errors.New("no file was changed, and the one that the container saw before its restart is gone")
 	case r.PID == 0 && mayRunNew && r.Route != "":
 		r.Proof = append(r.Proof, "HAProxy was not running before. If the change started it, it keeps the new configuration until it is restarted.")
 	case r.PID != 0 && (mayRunNew || r.Began(journal.Reload) || r.Began(journal.Drain)):
@@ -85,7 +87,8 @@ func restoreWorker(ctx context.Context, r *journal.Record, mayRunNew bool, befor
 	if err != nil {
 		return err
 	}
-	loads := reload.Choose(ctx, in).Loads()
+	route := reload.Choose(ctx, in)
+	loads := route.Loads()
 	if !in.Running() && !loads {
 		if before == nil {
 			return nil
@@ -105,7 +108,7 @@ func restoreWorker(ctx context.Context, r *journal.Record, mayRunNew bool, befor
 	// After a reload that failed, another only clears the master's count of failures. That is not
 	// worth loading edits of someone else's that the worker has never run.
 	if mayRunNew && loads && (!neverLeft || before.unloaded() == nil) {
-		next, err := reloadKeeping(ctx, in, control, restore)
+		next, err := reloadKeeping(ctx, route, in, control, restore, opts)
 		if err != nil && !neverLeft {
 			return fmt.Errorf("the files are restored, but not loaded: %w", err)
 		} else if err == nil {

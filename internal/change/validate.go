@@ -16,7 +16,7 @@ import (
 
 // validate has HAProxy's own binary judge the new text, before the file is touched.
 func (p *Plan) validate(ctx context.Context) error {
-	if len(p.edits) == 0 {
+	if !p.reloads() {
 		return nil
 	}
 	site, in := p.target.Site, p.target.Instance
@@ -28,7 +28,12 @@ func (p *Plan) validate(ctx context.Context) error {
 		p.warn("haproxy -c cannot read a template, a ConfigMap or a part of a file. Validate the rendered result.")
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, collect.ProgramTimeout)
+	timeout := collect.ProgramTimeout
+	if in.Pod != nil {
+		// Its image may have to be found first, on a node that is short of memory.
+		timeout *= 3
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	edited := map[string]string{}
 	for _, f := range in.ConfigFiles() {
@@ -41,10 +46,17 @@ func (p *Plan) validate(ctx context.Context) error {
 	case obstacle != nil && !p.route.Loads() && !p.Live():
 		p.warn("Not validated: " + obstacle.Reason + ".")
 		return nil
+	case obstacle != nil && in.Pod != nil && !in.Alive():
+		// Nothing is being served, so nothing can be lost.
+		p.warn("Not validated: " + obstacle.Reason + ". Its next start is the test.")
+		return nil
 	case obstacle != nil:
 		return refuse("the new configuration cannot be validated: " + obstacle.Reason)
 	case err != nil:
 		return err
+	case verdict.Valid && in.Contained():
+		p.passed("The container's own haproxy -c accepts the new configuration.")
+		return nil
 	case verdict.Valid:
 		p.passed(in.Binary + " -c accepts the new configuration.")
 		return nil

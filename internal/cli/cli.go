@@ -91,7 +91,7 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 		withHosts(serverCommand(streams), streams, (*remoteRun).change),
 		withHosts(rollbackCommand(streams), streams, (*remoteRun).change),
 		withHosts(historyCommand(streams), streams, (*remoteRun).show),
-		whyCommand(streams), mapCommand(streams), diffCommand(streams), testCommand(streams),
+		compareCommand(streams), whyCommand(streams), mapCommand(streams), diffCommand(streams), testCommand(streams),
 		checksCommand(streams), demoCommand(streams), versionCommand(streams))
 	return root
 }

@@ -46,6 +46,8 @@ type evidenceFlags struct {
 	storedSilences *evidence.Item
 	// edits reports whether the command would go on to edit the files that it reads.
 	edits func() bool
+	// changes reports whether it is about a change at all, which only a HAProxy can have.
+	changes func() bool
 }
 
 func (e *evidenceFlags) addTo(cmd *cobra.Command) {
@@ -53,7 +55,7 @@ func (e *evidenceFlags) addTo(cmd *cobra.Command) {
 	flags.BoolVar(&e.probe, "probe", false, "send requests to the servers and frontends that the files name")
 	flags.BoolVar(&e.noProbe, "no-probe", false, "on this host, send no request to servers or frontends")
 	flags.DurationVar(&e.patience, "probe-timeout", 15*time.Second, "the longest that probing may take")
-	flags.IntVar(&e.pid, "pid", 0, "on this host, look only at the HAProxy with this process id")
+	flags.IntVar(&e.pid, "pid", 0, "on this host, look only at this process: a HAProxy, or the limits of any other")
 	flags.Var(&e.since, "since", "leave out log lines older than this, such as 30m, 1h or 2d")
 	flags.StringVar(&e.kubeconfig, "kubeconfig", "", "the kubeconfig for --cluster, and whose CA and credentials also probe the frontend")
 	flags.StringVar(&e.context, "context", "", "the kubeconfig context to use")
@@ -63,6 +65,7 @@ func (e *evidenceFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&e.cluster.version, "calico-version", "", "such as 3.32 (default: detected; if unknown, every kind is enforced)")
 	flags.StringSliceVar(&e.cluster.podCIDRs, "pod-cidr", nil, "where workloads with no pod yet get their addresses (default: detected, or any private range)")
 	cmd.MarkFlagsMutuallyExclusive("probe", "no-probe")
+	e.changes = func() bool { return canChange(cmd) }
 	e.edits = func() bool { return canChange(cmd) && !printsPatch(cmd) }
 }
 
@@ -128,6 +131,9 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 		bundle = collect.Paths(paths, streams.In, time.Now())
 	} else if onHost {
 		bundle, opts.Instances, err = collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})
+		if err != nil && e.pid > 0 && !e.changes() {
+			bundle, err = collect.Process(ctx, e.pid, collect.HostOptions{Since: opts.Since})
+		}
 	}
 	if e.live && err == nil {
 		err = e.addCluster(ctx, &bundle, &opts)

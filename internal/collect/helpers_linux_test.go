@@ -8,6 +8,7 @@ import (
 	"fairway/internal/evidence"
 	"fairway/internal/host"
 	"fairway/internal/lab"
+	"fairway/internal/model"
 	"fairway/internal/observe"
 )
 
@@ -32,7 +33,7 @@ func gatherHost(t testing.TB, pid int) gathered {
 			t.Errorf("%s belongs to the unknown instance %q", item.Name, item.Instance)
 		}
 		text := item.Name + item.Missing + item.Remedy
-		if item.Open != nil && item.Role != evidence.LoadedConfig {
+		if item.Open != nil && item.Role != evidence.LoadedConfig && item.Role != model.InsideConfig {
 			text += read(t, item)
 		}
 		if strings.Contains(text, password) {

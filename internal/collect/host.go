@@ -12,6 +12,7 @@ import (
 
 	"fairway/internal/evidence"
 	"fairway/internal/host"
+	"fairway/internal/model"
 	"fairway/internal/observe"
 )
 
@@ -32,6 +33,8 @@ type HostOptions struct {
 	Since time.Duration
 	// SkipLogs leaves out the journal, log files and the audit log, for a quick look after a reload.
 	SkipLogs bool
+	// OneSample saves the wait for a second look at /proc, and so gives no rates. SkipLogs implies it.
+	OneSample bool
 }
 
 // Host gathers the evidence about the HAProxy instances of this machine. If none runs, that is
@@ -41,8 +44,14 @@ func Host(ctx context.Context, opts HostOptions) (evidence.Bundle, []host.Instan
 	if err != nil {
 		return evidence.Bundle{}, nil, err
 	}
+	if opts.PID == 0 {
+		instances = append(instances, host.Dormant(instances)...)
+	}
 	if len(instances) == 0 {
 		installed, found := host.Installed()
+		if _, err := host.StaticPods(host.ListPeers()); err != nil {
+			return evidence.Bundle{}, nil, &host.Obstacle{Reason: "no HAProxy is running, and permission to read the kubelet's manifests is denied", Remedy: host.UseSudo}
+		}
 		if !found {
 			return evidence.Bundle{}, nil, errors.New("HAProxy is neither running nor installed on this host: " +
 				"run fairway on the balancer, or pass the files, as in: fairway doctor haproxy.cfg haproxy.log")
@@ -84,6 +93,9 @@ type subject struct {
 }
 
 func gather(ctx context.Context, in host.Instance, now time.Time, opts HostOptions) []evidence.Item {
+	finding, stopFinding := context.WithTimeout(ctx, host.EngineTimeout)
+	defer stopFinding()
+	in = in.WithImage(finding)
 	s := subject{Instance: in, files: in.ConfigFiles(), now: now}
 	s.config = in.Load(s.files)
 	s.masker = newMasker(s.config.Secrets())
@@ -109,6 +121,7 @@ func gather(ctx context.Context, in host.Instance, now time.Time, opts HostOptio
 			item.Role = evidence.Validation
 			return []evidence.Item{item}
 		},
+		func() []evidence.Item { return surroundings(running, in, opts) },
 		func() []evidence.Item { return s.statistics(asking) },
 		func() []evidence.Item { return s.processList(asking) },
 		func() []evidence.Item {
@@ -142,7 +155,7 @@ func (s subject) output(name, text string, err error) evidence.Item {
 }
 
 func (s subject) configs() []evidence.Item {
-	var items, notes []evidence.Item
+	var items []evidence.Item
 	for _, f := range s.files {
 		content, err := f.Read()
 		var info fs.FileInfo
@@ -157,16 +170,30 @@ func (s subject) configs() []evidence.Item {
 		}
 		item.Role = evidence.LoadedConfig
 		items = append(items, item)
-		if f.ReplacedAt != "" {
-			notes = append(notes, missing(f.ReplacedAt,
-				"it was replaced after it was mounted at "+f.Path+", so HAProxy still sees the earlier file, even after a reload",
-				"restart the container, and from then on edit the file in place"))
-		}
 	}
 	if len(items) == 0 {
 		item := missing(s.ConfigPaths[0], "the folder holds no file that HAProxy loads", "give the files names that end in .cfg")
 		item.Role = evidence.LoadedConfig
 		items = append(items, item)
 	}
-	return append(items, notes...)
+	return append(items, s.configsInside()...)
+}
+
+// configsInside are the files as the container sees them, if any is no longer the host's.
+func (s subject) configsInside() []evidence.Item {
+	if !slices.ContainsFunc(s.files, func(f host.File) bool { return f.Stale != "" }) {
+		return nil
+	}
+	var items []evidence.Item
+	for _, f := range s.files {
+		name := cmp.Or(f.Stale, s.Root+f.Path)
+		content, err := host.File{HostPath: cmp.Or(f.Stale, f.HostPath)}.Read()
+		item := evidence.FromBytes(name, content)
+		if err != nil {
+			item = unreadable(name, name, err)
+		}
+		item.Role = model.InsideConfig
+		items = append(items, item)
+	}
+	return items
 }

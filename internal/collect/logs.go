@@ -50,12 +50,16 @@ func (s subject) logs(ctx context.Context, since time.Time) []evidence.Item {
 
 // isSystemService reports whether the host's shared logs can be about this instance.
 func (s subject) isSystemService() bool {
-	return s.Unit != "" || s.Container == "" && slices.ContainsFunc(s.files, func(f host.File) bool {
+	return s.Unit != "" || s.Container == "" && s.Pod == nil && slices.ContainsFunc(s.files, func(f host.File) bool {
 		return f.HostPath == f.Path && (strings.HasPrefix(f.Path, "/etc/") || strings.HasPrefix(f.Path, "/usr/local/etc/"))
 	})
 }
 
 func (s subject) journal(ctx context.Context, since time.Time) []evidence.Item {
+	if s.Pod != nil && !s.Running() {
+		// What the journal has under HAProxy's name is not this pod's.
+		return nil
+	}
 	journal, err := s.Journal(ctx, since)
 	if err == nil && len(journal.Text) == 0 {
 		return nil
@@ -70,7 +74,7 @@ func (s subject) journal(ctx context.Context, since time.Time) []evidence.Item {
 
 // containerLogs are the files in which the kubelet or Docker keeps the container's output.
 func (s subject) containerLogs() []string {
-	if s.Container == "" || s.Root == "" {
+	if !s.Contained() || s.Container == "" {
 		return nil
 	}
 	files, _ := filepath.Glob("/var/log/containers/*-" + s.Container + ".log")
@@ -140,10 +144,10 @@ func isDenial(line []byte) bool {
 }
 
 func (s subject) noLog() evidence.Item {
-	const name, why, shortID = "HAProxy's log", "no log of this HAProxy was found, or it is empty", 12
+	const name, why = "HAProxy's log", "no log of this HAProxy was found, or it is empty"
 	switch {
-	case s.Container != "" && s.Root != "":
-		id := s.Container[:shortID]
+	case s.Contained() && s.Container != "":
+		id := shortID(s.Container)
 		return missing(name, why, "save the output of crictl logs "+id+" or docker logs "+id+", and pass that file")
 	case s.Running() && !s.Env.Known():
 		return missing(name, why, host.UseSudo)

@@ -226,7 +226,7 @@ func TestContainer(t *testing.T) {
 	must(t, os.Rename("/etc/new", onHost))
 	g = gatherHost(t, p.PID())
 	g.wantText(root+"/etc/haproxy.cfg", "listen web")
-	g.wantMissing(onHost, "still sees the earlier file")
+	g.wantText(onHost, "global\n")
 	found, err := host.Find(p.PID())
 	must(t, err)
 	if files := found[0].ConfigFiles(); !files[0].Mounted || files[1].Mounted || found[0].SharesNetwork {

@@ -23,6 +23,10 @@ func (s subject) observe(ctx context.Context) (*observe.Host, []evidence.Item) {
 	if s.Running() && !s.Env.Known() && len(s.config.Variables) > 0 {
 		gaps = append(gaps, missing("HAProxy's environment", "permission to read it is denied", host.UseSudo))
 	}
+	if !s.Running() && !s.SharesNetwork {
+		// A pod's own network cannot be entered without a process in it.
+		return record, gaps
+	}
 	network, err := s.Network()
 	if err != nil {
 		gaps = append(gaps, networkGap("HAProxy's network addresses", err))

@@ -32,6 +32,9 @@ func (s subject) statistics(ctx context.Context) []evidence.Item {
 	if !s.Running() {
 		return nil
 	}
+	if !s.Serves() {
+		return []evidence.Item{missing("show stat", "HAProxy has not got through its start, so it answers nothing", "run fairway again once it listens")}
+	}
 	var tried attempts
 	for _, admin := range s.config.Global.Sockets {
 		socket, err := s.Reach(admin.Address)
@@ -100,7 +103,7 @@ func (s subject) fetch(ctx context.Context, page host.Page) (string, error) {
 func (s subject) processList(ctx context.Context) []evidence.Item {
 	const name = "show proc"
 	switch {
-	case s.Master == nil:
+	case s.Master == nil || !s.Serves():
 		return nil
 	case s.MasterSocket == "":
 		return []evidence.Item{missing(name, "HAProxy has no master socket, which would show failed reloads",

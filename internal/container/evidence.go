@@ -174,6 +174,7 @@ func (e *Evidence) Mounts() []Mount {
 			all[i].Deleted, all[i].At = true, m.At
 		case m.Type != "" && m.HostPath == all[i].HostPath:
 			all[i].Type, all[i].TypeAt, all[i].TypeSpan = m.Type, m.TypeAt, m.TypeSpan
+			all[i].At = m.At
 		}
 	}
 	return all

@@ -60,9 +60,11 @@ func (b *block) readLogs() {
 }
 
 func (b *block) addEvent(kind EventKind, at source.Cite) {
-	// The kubelet can print a container's whole spec, with its environment.
-	at.Text, _, _ = strings.Cut(at.Text, "Env:[")
+	// The kubelet can print a container's whole spec, with its command and environment, and what a probe printed.
 	e := Event{Kind: kind, At: at, Pod: submatch(eventPod, at.Text), Name: submatch(eventName, at.Text)}
+	for _, private := range []string{"&Container{", "Env:[", " output="} {
+		e.At.Text, _, _ = strings.Cut(e.At.Text, private)
+	}
 	if ids := containerID.FindAllString(at.Text, -1); len(ids) > 0 {
 		e.ID = ids[0]
 		if kind == Created {

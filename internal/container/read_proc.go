@@ -2,6 +2,7 @@ package container
 
 import (
 	"encoding/hex"
+	"fmt"
 	"net/netip"
 	"path"
 	"regexp"
@@ -10,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"fairway/internal/phrase"
 	"fairway/internal/source"
 )
 
@@ -178,6 +180,9 @@ func (b *block) readProcLines() {
 func (b *block) addStat(pid int, name string, fields []string, at source.Cite) {
 	// field counts from 1 over the whole line, as proc(5) does.
 	field := func(n int) int64 { return number(fields[n-3]) }
+	// Nobody can read the 52 numbers of the line itself.
+	at.Text = fmt.Sprintf("%d (%s) state %s, utime %d, stime %d, size %s, resident %s",
+		pid, name, fields[0], field(14), field(15), phrase.Bytes(field(23)), phrase.Bytes(field(24)*pageSize))
 	b.add("process status", Process{PID: pid, Name: name, Parent: int(field(4)), started: time.Duration(field(22)) * tick}, Sample{
 		State: fields[0], User: time.Duration(field(14)) * tick, System: time.Duration(field(15)) * tick,
 		Threads: int(field(20)), Virtual: field(23), Resident: field(24) * pageSize,

@@ -50,9 +50,11 @@ func (b *block) readTables() {
 }
 
 func (b *block) addListed(status []string, at source.Cite) {
-	c := &Container{State: fact("running", at)}
+	// The row also has the command, which may hold a secret.
+	shown := source.Cite{File: at.File, Line: at.Line, Text: strings.TrimSpace(status[0])}
+	c := &Container{State: fact("running", shown)}
 	if status[1] != "" {
-		c.State.Value, c.ExitCode = strings.ToLower(status[1]), fact(integer(status[2]), at)
+		c.State.Value, c.ExitCode = strings.ToLower(status[1]), fact(integer(status[2]), shown)
 	}
 	before, _, _ := strings.Cut(at.Text, status[0])
 	words := strings.Fields(before)
@@ -60,9 +62,11 @@ func (b *block) addListed(status []string, at source.Cite) {
 		c.identify(words[0])
 	}
 	if columns := columnGap.Split(at.Text, -1); c.ID != "" && len(columns) > 4 {
-		c.Image, c.Name = fact(columns[1], at), columns[len(columns)-1]
+		shown.Text = columns[1]
+		c.Image, c.Name = fact(columns[1], shown), columns[len(columns)-1]
 	} else if i := slices.IndexFunc(words, func(w string) bool { return strings.ContainsAny(w, ":/") && !strings.Contains(w, "->") }); i >= 0 {
-		if c.Image = fact(words[i], at); i == 0 {
+		shown.Text = words[i]
+		if c.Image = fact(words[i], shown); i == 0 {
 			c.Name = ""
 		}
 	}
@@ -99,7 +103,7 @@ func (b *block) addShown(pid, cpu, virtual, resident, state, command string, at 
 		n, _ := parseSize(strings.Replace(text, ",", ".", 1), 1024)
 		return n
 	}
-	at.Text = strings.Join(strings.Fields(at.Text), " ")
+	at.Text = strings.Join(append(strings.Fields(strings.TrimSuffix(at.Text, command)), args[0]), " ")
 	percent, _ := strconv.ParseFloat(strings.Replace(cpu, ",", ".", 1), 64)
 	p := Process{PID: integer(pid), Name: "haproxy", Shown: fact(percent/100, at)}
 	p.Samples = []Sample{{State: state, Virtual: size(virtual), Resident: size(resident), VirtualAt: at, ResidentAt: at}}

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"maps"
 	"os"
 	"regexp"
 	"slices"
@@ -74,6 +75,20 @@ func (h *handover) unopened(alert string) bool {
 // namesDescriptor reports whether an alert has a descriptor's path other than to say where it arose.
 func (h *handover) namesDescriptor(alert string) bool {
 	return strings.Count(alert, descriptorFolder) > strings.Count(alert, "["+descriptorFolder)
+}
+
+// withUnseen adds the text of the files that a container will see only once it is restarted.
+func withUnseen(files []File, edited map[string]string) map[string]string {
+	all := map[string]string{}
+	for _, f := range files {
+		if _, known := edited[f.HostPath]; f.Stale != "" && !known {
+			if content, err := f.Read(); err == nil {
+				all[f.HostPath] = string(content)
+			}
+		}
+	}
+	maps.Copy(all, edited)
+	return all
 }
 
 // withEdits returns the files with the edited text standing in for their content.

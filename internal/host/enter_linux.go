@@ -128,7 +128,10 @@ func limitPrograms(capabilities uint64) error {
 func (in Instance) startInside(cmd *exec.Cmd) (readsAll bool, err error) {
 	var p place
 	defer p.close()
-	if err := p.open(in, cmd.Path); err != nil {
+	enter := p.enter
+	if in.image != nil {
+		p.capabilities, enter = imageCapabilities, func() error { return in.image.enter(in.SharesNetwork) }
+	} else if err := p.open(in, cmd.Path); err != nil {
 		return false, err
 	}
 	// Left to itself, exec would look for /dev/null inside.
@@ -139,7 +142,7 @@ func (in Instance) startInside(cmd *exec.Cmd) (readsAll bool, err error) {
 	defer null.Close()
 	cmd.Stdin, cmd.SysProcAttr.Credential = null, in.owner.credential()
 	err = onDiscardedThread(func() error {
-		if err := p.enter(); err != nil {
+		if err := enter(); err != nil {
 			return fmt.Errorf("its container cannot be entered: %w", err)
 		}
 		if err := moveTo(cmd.Dir); err != nil {

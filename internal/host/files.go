@@ -16,8 +16,8 @@ type File struct {
 	Path, HostPath string
 	// Mounted says that it is bind-mounted alone, so HAProxy would not see a file renamed over it.
 	Mounted bool
-	// ReplacedAt is set once that has happened: it is the host's file that HAProxy no longer sees.
-	ReplacedAt string
+	// Stale is set once that has happened: it is where to open the earlier file, which HAProxy still sees.
+	Stale string
 	// Err says why it cannot be found.
 	Err error
 
@@ -40,6 +40,9 @@ func (in Instance) file(file string) File {
 		}
 		file = strings.TrimSuffix(in.Cwd, "/") + "/" + strings.TrimPrefix(file, "./")
 	}
+	if in.Pod != nil && !in.Alive() {
+		return in.Pod.file(file)
+	}
 	f := File{Path: file, HostPath: file}
 	resolved, err := resolveUnder(in.Root, file)
 	table := ownMounts
@@ -56,7 +59,7 @@ func (in Instance) file(file string) File {
 	case sameFile(f.HostPath, file):
 		f.HostPath = file
 	case visible && m.detached:
-		f.ReplacedAt = origin
+		f.HostPath, f.Stale = origin, f.HostPath
 	case visible && (err != nil || sameFile(f.HostPath, origin)):
 		f.HostPath = origin
 	}

@@ -189,6 +189,7 @@ func (in *Instance) locate(p process) {
 	in.SharesNetwork = sameFile(procPath(p.PID, "net/dev"), "/proc/self/net/dev")
 	if cgroups, err := os.ReadFile(procPath(p.PID, "cgroup")); err == nil {
 		in.Unit, in.Container = parseCgroups(string(cgroups))
+		in.findPod(string(cgroups))
 	}
 	// A process started from a shell or a CI job sits in some other program's service.
 	mainPID, _ := p.env.Lookup("SYSTEMD_EXEC_PID")

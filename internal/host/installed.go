@@ -55,22 +55,33 @@ func exists(file string) bool {
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// unitText is the unit's file followed by its drop-ins, as systemd orders them.
-func unitText(unit string) (text string, found bool) {
+// UnitFiles are the unit's file followed by its drop-ins, as systemd orders them, or nil without the unit.
+func UnitFiles(unit string) []string {
+	var all []string
 	dropIns := map[string]string{}
 	for _, dir := range []string{"/lib", "/usr/lib", "/usr/local/lib", "/run", "/etc"} {
 		file := dir + "/systemd/system/" + unit
 		if content, err := os.ReadFile(file); err == nil && len(content) > 0 {
-			text, found = string(content), true
+			all = []string{file}
 		}
 		files, _ := filepath.Glob(file + ".d/*.conf")
 		for _, dropIn := range files {
 			dropIns[path.Base(dropIn)] = dropIn
 		}
 	}
+	if all == nil {
+		return nil
+	}
 	for _, name := range slices.Sorted(maps.Keys(dropIns)) {
-		content, _ := os.ReadFile(dropIns[name])
-		text += "\n" + string(content)
+		all = append(all, dropIns[name])
+	}
+	return all
+}
+
+func unitText(unit string) (text string, found bool) {
+	for _, file := range UnitFiles(unit) {
+		content, _ := os.ReadFile(file)
+		text, found = text+string(content)+"\n", true
 	}
 	return text, found
 }

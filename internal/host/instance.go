@@ -43,7 +43,11 @@ type Instance struct {
 	Root string
 	// SharesNetwork says that its addresses mean the same to us as to it.
 	SharesNetwork bool
+	// Pod is nil unless the kubelet runs it from a manifest on this host.
+	Pod *StaticPod
 
+	// image is set by WithImage.
+	image *image
 	owner account
 	// ticks is when PID started, which tells it from a later process with that pid.
 	ticks      uint64
@@ -56,14 +60,21 @@ type Process struct {
 	// InnerPID is the pid in its own namespace, which is the one that HAProxy reports.
 	InnerPID int
 	Started  time.Time
-	// Resident is its memory in bytes.
-	Resident int64
+	// Resident and Virtual are its memory in bytes.
+	Resident, Virtual int64
 	// Stopped says that a signal or a debugger has suspended it.
 	Stopped bool
+	// Ready says that a worker has read its files and bound its ports.
+	Ready bool
 }
 
 // Running reports whether the instance has a process.
 func (in Instance) Running() bool { return in.PID != 0 }
+
+// Serves reports whether any worker has got through its start.
+func (in Instance) Serves() bool {
+	return slices.ContainsFunc(slices.Concat(in.Workers, in.OldWorkers), func(p Process) bool { return p.Ready })
+}
 
 // Processes lists the workers, the master and the old workers, in that order.
 func (in Instance) Processes() []Process {

@@ -50,6 +50,26 @@ func (in Instance) Network() (Network, error) {
 	return n, err
 }
 
+// NetworkSysctls prints, as sysctl does, the settings of a process's network that bear on a proxy.
+func NetworkSysctls(pid int) (string, error) {
+	if sameFile(procPath(pid, "net/dev"), "/proc/self/net/dev") {
+		pid = 0
+	}
+	var text strings.Builder
+	err := inNetwork(pid, func() error {
+		for _, name := range []string{
+			"core/somaxconn", "ipv4/ip_local_port_range", "ipv4/ip_nonlocal_bind", "ipv4/ip_unprivileged_port_start", "ipv4/tcp_fin_timeout",
+			"ipv4/tcp_keepalive_time", "ipv4/tcp_max_syn_backlog", "ipv4/tcp_tw_reuse", "ipv6/bindv6only", "ipv6/conf/all/disable_ipv6", "ipv6/ip_nonlocal_bind",
+		} {
+			if value, err := os.ReadFile("/proc/sys/net/" + name); err == nil {
+				text.WriteString("net." + strings.ReplaceAll(name, "/", ".") + " = " + string(value))
+			}
+		}
+		return nil
+	})
+	return text.String(), err
+}
+
 func sysctl(name string) *bool {
 	text, err := os.ReadFile("/proc/sys/net/" + name)
 	if err != nil {

@@ -83,6 +83,7 @@ func (p *process) complete(proc procfs.Proc, stat procfs.ProcStat) bool {
 		return false
 	}
 	p.Resident, p.Stopped = int64(stat.ResidentMemory()), strings.EqualFold(stat.State, "T")
+	p.Virtual = int64(stat.VirtualMemory())
 	if seconds, err := stat.StartTime(); err == nil {
 		p.Started = time.UnixMilli(int64(seconds * 1000))
 	}
@@ -106,6 +107,10 @@ func (p *process) readStatus(status string) bool {
 			p.owner.groups = numbers(values)
 		case "CapPrm":
 			p.owner.capabilities, _ = strconv.ParseUint(strings.TrimSpace(values), 16, 64)
+		case "SigCgt":
+			// Only then does it catch the signal that pauses its ports.
+			caught, _ := strconv.ParseUint(strings.TrimSpace(values), 16, 64)
+			p.Ready = caught&(1<<(syscall.SIGTTOU-1)) != 0
 		case "NSpid":
 			if pids := numbers(values); len(pids) > 0 {
 				p.InnerPID = int(pids[len(pids)-1])

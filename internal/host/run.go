@@ -37,6 +37,18 @@ func findProgram(name string) string {
 
 // BuildInfo is the output of haproxy -vv. An error is an *Obstacle.
 func (in Instance) BuildInfo(ctx context.Context) (string, error) {
+	text, err := in.WithImage(ctx).buildInfo(ctx)
+	if err != nil && in.exitedFromPod() {
+		return in.WithImage(ctx).buildInfo(ctx)
+	}
+	return text, err
+}
+
+// exitedFromPod reports whether a static pod's process has ended since it was found, which takes
+// with it whatever ran in its container.
+func (in Instance) exitedFromPod() bool { return in.Pod != nil && in.Running() && !in.Alive() }
+
+func (in Instance) buildInfo(ctx context.Context) (string, error) {
 	program := in.Binary
 	if in.BinaryReplaced {
 		// The file on disk is another build. The one that runs is still there to be asked.
@@ -67,7 +79,7 @@ type invocation struct {
 }
 
 // entered reports whether programs are run inside the instance's own root.
-func (in Instance) entered() bool { return in.Root != "" && mayEnter() }
+func (in Instance) entered() bool { return (in.Root != "" || in.image != nil) && mayEnter() }
 
 // outOfReach is the obstacle for an instance whose root we need to enter, but may not.
 func outOfReach(byHand string) error {
@@ -80,6 +92,10 @@ func outOfReach(byHand string) error {
 
 // run executes HAProxy's binary with no more privilege than the instance's owner has.
 func (in Instance) run(ctx context.Context, call invocation) (result, error) {
+	if err := in.unrunnable(); err != nil {
+		return result{}, err
+	}
+	capFileLimit()
 	if in.Binary == "" {
 		return result{}, &Obstacle{"HAProxy's binary was not found", call.byHand + " where it is installed, and pass the output"}
 	}
@@ -119,6 +135,16 @@ func (in Instance) run(ctx context.Context, call invocation) (result, error) {
 		err = pathErr.Err
 	}
 	return result{}, &Obstacle{in.Binary + " could not be run (" + err.Error() + ")", call.byHand + " yourself, and pass the output"}
+}
+
+// capFileLimit lowers our own limit on open files, which is the one that HAProxy's binary inherits
+// even in its container. We may have been started under the very limit that it cannot bear.
+func capFileLimit() {
+	const most = 1 << 20
+	var limit syscall.Rlimit
+	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) == nil && limit.Max > most {
+		_ = syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: min(limit.Cur, most), Max: most})
+	}
 }
 
 // startHere starts cmd in our own root. It reports whether the program may read every file.

@@ -23,6 +23,14 @@ func namelessFile() (*os.File, error) {
 	return os.NewFile(uintptr(fd), name), nil
 }
 
+// KernelLog is what dmesg prints, with each line's priority before it.
+func KernelLog() (string, error) {
+	const most = 4 << 20
+	buffer := make([]byte, most)
+	n, err := unix.Klogctl(unix.SYSLOG_ACTION_READ_ALL, buffer)
+	return string(buffer[:max(n, 0)]), err
+}
+
 // inNetwork calls do in the network namespace of a process, or in ours for pid 0.
 // Sockets that do opens stay in that namespace.
 func inNetwork(pid int, do func() error) error {

@@ -26,6 +26,9 @@ func namelessFile() (*os.File, error) {
 	return file, nil
 }
 
+// KernelLog is read only on Linux.
+func KernelLog() (string, error) { return "", errors.ErrUnsupported }
+
 func mayEnter() bool { return false }
 
 func (Instance) startInside(*exec.Cmd) (readsAll bool, err error) {

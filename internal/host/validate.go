@@ -34,6 +34,17 @@ func (in Instance) Validate(ctx context.Context, paths []string) (Verdict, error
 // ValidateEdited is Validate for files as they would be. Keys are File.HostPath. The text reaches
 // HAProxy as an inherited descriptor, and never has a name on disk.
 func (in Instance) ValidateEdited(ctx context.Context, edited map[string]string) (Verdict, error) {
+	verdict, err := in.WithImage(ctx).validate(ctx, edited)
+	if !verdict.Valid && in.exitedFromPod() {
+		return in.WithImage(ctx).validate(ctx, edited)
+	}
+	return verdict, err
+}
+
+func (in Instance) validate(ctx context.Context, edited map[string]string) (Verdict, error) {
+	if err := in.unrunnable(); err != nil {
+		return Verdict{}, err
+	}
 	byHand := "run haproxy " + strings.Join(in.checkArgs(in.ConfigPaths), " ")
 	current := in.ConfigFiles()
 	for _, f := range current {
@@ -44,6 +55,7 @@ func (in Instance) ValidateEdited(ctx context.Context, edited map[string]string)
 			return Verdict{}, outOfReach(byHand)
 		}
 	}
+	edited = withUnseen(current, edited)
 	files, err := withEdits(current, edited)
 	if err != nil {
 		return Verdict{}, err

@@ -23,9 +23,12 @@ var ErrRefused = errors.New("HAProxy refused to load the configuration, and its 
 // Run takes the route and waits for a new worker. That is the only sign of success: after a failed
 // reload the signal is still delivered, the master keeps its pid, and the port still answers.
 func (r Route) Run(ctx context.Context) (host.Instance, error) {
+	if r.RestartsContainer() {
+		return r.restartContainer(ctx)
+	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	if r.in.Master != nil {
+	if r.in.Master != nil && !r.Restarts() {
 		settled, err := Settled(ctx, r.in.PID)
 		if err != nil {
 			return r.in, err

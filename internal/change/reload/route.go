@@ -27,30 +27,42 @@ const (
 	systemdRestart
 	masterSocket
 	signal
+	// engineRestart is by docker or podman. For kubeletRestart we only stop the container.
+	engineRestart
+	kubeletRestart
 )
 
 // Route is how an instance is made to load its files.
 type Route struct {
+	// Progress is told of a wait that may be long.
+	Progress func(text string)
+
 	kind kind
 	in   host.Instance
+	// why says why it is no reload.
+	why, engine string
 }
 
 // Choose picks the route that fits. It opens no connection to HAProxy.
 func Choose(ctx context.Context, in host.Instance) Route {
-	managed, canReload := askSystemd(ctx, in)
-	switch {
-	case managed && in.Master != nil && canReload:
-		return Route{systemdReload, in}
-	case in.Master != nil && in.MasterSocket != "":
-		return Route{masterSocket, in}
-	case in.Master != nil:
-		return Route{signal, in}
-	case managed:
-		return Route{systemdRestart, in}
-	case in.Running():
-		return Route{byHand, in}
+	why := whyNoReload(in)
+	if why != "" && in.Contained() {
+		return containerRoute(ctx, in, why)
 	}
-	return Route{none, in}
+	r := Route{in: in, why: why}
+	switch managed, canReload := askSystemd(ctx, in); {
+	case why == "" && managed && canReload:
+		r.kind = systemdReload
+	case why == "" && in.MasterSocket != "":
+		r.kind = masterSocket
+	case why == "":
+		r.kind = signal
+	case managed:
+		r.kind = systemdRestart
+	case in.Running():
+		r.kind = byHand
+	}
+	return r
 }
 
 // askSystemd reports whether the instance is the main process of its unit, or would be.
@@ -82,7 +94,18 @@ func systemctl(ctx context.Context, args ...string) (string, error) {
 func (r Route) Loads() bool { return r.kind != none && r.kind != byHand }
 
 // Restarts reports whether the route ends the process, and with it every connection.
-func (r Route) Restarts() bool { return r.kind == systemdRestart || r.kind == byHand }
+func (r Route) Restarts() bool {
+	return r.kind == systemdRestart || r.kind == byHand || r.RestartsContainer()
+}
+
+// RestartsContainer reports whether fairway has the whole container replaced.
+func (r Route) RestartsContainer() bool { return r.kind == engineRestart || r.kind == kubeletRestart }
+
+// WaitsForKubelet reports whether the new container comes only when the kubelet's back-off is over.
+func (r Route) WaitsForKubelet() bool { return r.kind == kubeletRestart }
+
+// WhyNoReload is the start of a sentence, for a route that restarts.
+func (r Route) WhyNoReload() string { return r.why }
 
 // Permitted says why this user cannot take the route, or returns nil.
 func (r Route) Permitted() error {
@@ -90,6 +113,10 @@ func (r Route) Permitted() error {
 	case systemdReload, systemdRestart:
 		if os.Geteuid() != 0 {
 			return &host.Obstacle{Reason: "only root may reload " + r.in.Unit, Remedy: host.UseSudo}
+		}
+	case kubeletRestart:
+		if os.Geteuid() != 0 {
+			return &host.Obstacle{Reason: "only root may restart a pod's container", Remedy: host.UseSudo}
 		}
 	case masterSocket, signal:
 		if syscall.Kill(r.in.PID, 0) != nil {
@@ -109,14 +136,24 @@ func (r Route) String() string {
 		return "the master socket " + r.in.MasterSocket
 	case signal:
 		return fmt.Sprintf("SIGUSR2 to the master, pid %d", r.in.PID)
+	case engineRestart:
+		return r.engine + " restart " + r.in.Container[:12]
+	case kubeletRestart:
+		// No pid or id is named, since a loop changes both while the plan is read.
+		return "a restart of container " + r.in.Pod.Name + " in " + r.in.Pod.String()
 	}
 	return ""
 }
 
 // ByHand says what the operator must do where fairway cannot load the files itself.
 func (r Route) ByHand() string {
-	if r.in.Container != "" {
+	switch {
+	case r.in.Pod != nil:
+		return "No kubelet is seen that would start its container again: recreate the pod, which drops open connections."
+	case r.in.Container != "" || r.in.Root != "" && r.in.Unit == "":
 		return "Restart its container, which drops open connections."
+	case Stuck(r.in):
+		return "Kill it, and start it again."
 	}
 	return "Restart it, which drops open connections, or start a new one with -sf " + phrase.ShellWord(strconv.Itoa(r.in.PID)) + " added to its command line."
 }

@@ -88,7 +88,9 @@ func describeEnding(f *check.Finding, site *model.Site, s tableSigns, slots int6
 	last := s.holder.Last()
 	f.Quote(s.alerts...)
 	f.Quote(last.VirtualAt, last.ResidentAt)
-	f.Quote(first(s.kills, 2)...)
+	if len(s.alerts) == 0 {
+		f.Quote(first(s.kills, 2)...)
+	}
 	// HAProxy starts its threads, and answers, only once the table is filled.
 	filled := slots > 0 && last.Resident >= slots*model.SlotBytes*9/10 || last.Threads > 1 || site.Stats.Info != nil
 	switch {

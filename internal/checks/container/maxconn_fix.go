@@ -86,6 +86,18 @@ func maxconnFix(f *check.Finding, site *model.Site, then string) {
 	if site.WholeGlobal() || site.Config.Global.Section != nil {
 		f.Fix.Edits = site.Config.SetGlobal("maxconn", strconv.FormatInt(want, 10))
 	}
+	// HAProxy would refuse to start with fewer descriptors than maxconn needs.
+	if line := site.GlobalLine("ulimit-n"); line != nil {
+		if n, _ := strconv.ParseInt(line.Word(1), 10, 64); n < 2*want+spareFiles(site) {
+			f.Fix.Summary = "Remove ulimit-n, which is too low for this. " + f.Fix.Summary
+			if len(f.Fix.Edits) == 1 && line.Span.Contains(f.Fix.Edits[0].Span) {
+				// The new line was to hang on this one, and takes its place.
+				f.Fix.Edits = config.Replace(line.At(), "maxconn "+strconv.FormatInt(want, 10))
+			} else {
+				f.Fix.Edits = append(f.Fix.Edits, config.DeleteLine(line.At())...)
+			}
+		}
+	}
 }
 
 func proxyMaxConn(site *model.Site) config.Setting[int] {

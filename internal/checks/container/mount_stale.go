@@ -49,6 +49,10 @@ func seesOldFile(site *model.Site) []check.Finding {
 		}
 		found = append(found, f)
 	}
+	if !site.InContainer() && site.Host != nil {
+		// A service's private mounts are systemd's business.
+		return found
+	}
 	for _, m := range site.Runtime.Mounts() {
 		// The runtime's own files are in /etc and /dev, and it replaces them as it likes.
 		if m.Deleted && m.Path != own.Path && path.Dir(m.Path) != "/etc" && !strings.HasPrefix(m.Path, "/dev/") {
