@@ -27,6 +27,8 @@ type Check struct {
 	// Explains lists the checks whose findings are symptoms of this one's.
 	Explains []string
 	Run      func(*model.Site) []Finding
+	// Settle, if set, finishes the findings that stand side by side once some are silenced or folded. It may merge them.
+	Settle func(*model.Site, []Finding) []Finding
 }
 
 // Summary is the heading of the check's page.

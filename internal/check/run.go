@@ -47,7 +47,7 @@ func Run(site *model.Site, checks []Check, silences []*Silence) Result {
 	// A silenced cause must not take its symptoms with it: an outage is still an outage.
 	findings = r.silence(findings, silences)
 	findings = append(findings, r.faultySilences(silences, checks)...)
-	r.Findings = fold(findings, checks)
+	r.Findings = settle(site, fold(findings, checks), checks)
 	return r
 }
 
@@ -131,9 +131,23 @@ func fold(findings []Finding, checks []Check) []Finding {
 			roots = append(roots, f)
 		}
 	}
-	order := func(f Finding) int { return slices.IndexFunc(checks, func(c Check) bool { return c.ID == f.Check }) }
-	slices.SortStableFunc(roots, func(a, b Finding) int { return cmp.Or(Compare(a, b), cmp.Compare(uint(order(a)), uint(order(b)))) })
 	return roots
+}
+
+// settle lets each check finish its findings, and puts all in their final order.
+func settle(site *model.Site, findings []Finding, checks []Check) []Finding {
+	for _, c := range checks {
+		if own := func(f Finding) bool { return f.Check == c.ID }; c.Settle != nil && slices.ContainsFunc(findings, own) {
+			settled := c.Settle(site, slices.DeleteFunc(slices.Clone(findings), func(f Finding) bool { return !own(f) }))
+			findings = append(slices.DeleteFunc(findings, own), settled...)
+		}
+	}
+	for i, f := range findings {
+		findings[i].Symptoms = settle(site, f.Symptoms, checks)
+	}
+	order := func(f Finding) int { return slices.IndexFunc(checks, func(c Check) bool { return c.ID == f.Check }) }
+	slices.SortStableFunc(findings, func(a, b Finding) int { return cmp.Or(Compare(a, b), cmp.Compare(uint(order(a)), uint(order(b)))) })
+	return findings
 }
 
 // candidates are the findings that could explain f, best first.

@@ -61,8 +61,13 @@ type podSpec struct {
 	Hostname           string      `json:"hostname,omitempty"`
 	Subdomain          string      `json:"subdomain,omitempty"`
 	DNSPolicy          string      `json:"dnsPolicy,omitempty"`
+	DNSConfig          *dnsConfig  `json:"dnsConfig,omitempty"`
 	Containers         []container `json:"containers,omitempty"`
 	InitContainers     []container `json:"initContainers,omitempty"`
+}
+
+type dnsConfig struct {
+	Nameservers []string `json:"nameservers,omitempty"`
 }
 
 type workloadSpec struct {

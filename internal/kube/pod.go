@@ -21,6 +21,9 @@ type Pod struct {
 	// InitPorts is how many of the last Ports are those of init containers.
 	InitPorts int
 	Images    []string
+	// DNSPolicy is empty for the default, ClusterFirst. Nameservers are those of dnsConfig.
+	DNSPolicy   string
+	Nameservers []netip.Addr
 	// Finished marks a pod that has ended, and Unready one that is known not to be ready.
 	Finished, Unready bool
 	// Idle marks a workload that is scaled to nothing.
@@ -36,7 +39,10 @@ func (p Pod) Ref() Ref { return Ref{p.Kind, p.Namespace, p.Name} }
 // AsTemplate is the idle workload that made the pod, as far as the pod shows it.
 func (p Pod) AsTemplate() Pod {
 	p.Kind, p.Name = p.Owner.Kind, p.Owner.Name
-	return Pod{Object: p.Object, IsTemplate: true, Idle: true, Account: p.Account, HostNetwork: p.HostNetwork, Ports: p.Ports, InitPorts: p.InitPorts, Images: p.Images}
+	return Pod{
+		Object: p.Object, IsTemplate: true, Idle: true, Account: p.Account, HostNetwork: p.HostNetwork,
+		Ports: p.Ports, InitPorts: p.InitPorts, Images: p.Images, DNSPolicy: p.DNSPolicy, Nameservers: p.Nameservers,
+	}
 }
 
 // Port is a port of a container, a Service or an EndpointSlice.
@@ -66,6 +72,7 @@ func templateOf(object Object, doc Value) Value {
 func readSpec(object Object, doc, spec Value) Pod {
 	pod := Pod{Object: object, Node: spec.Get("nodeName").Text(), HostNetwork: spec.Get("hostNetwork").True()}
 	pod.Account = cmp.Or(spec.Get("serviceAccountName").Text(), spec.Get("serviceAccount").Text(), "default")
+	pod.DNSPolicy, pod.Nameservers = spec.Get("dnsPolicy").Text(), addresses(spec.Get("dnsConfig", "nameservers").Texts()...)
 	containers := spec.Get("containers").Items()
 	for i, container := range slices.Concat(containers, spec.Get("initContainers").Items()) {
 		pod.Images = append(pod.Images, container.Get("image").Text())

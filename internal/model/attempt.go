@@ -11,6 +11,7 @@ import (
 	"fairway/internal/kube"
 	"fairway/internal/policy"
 	"fairway/internal/policy/traffic"
+	"fairway/internal/policy/why"
 )
 
 const (
@@ -103,6 +104,8 @@ func (n *Network) judgeLookup(a *Attempt) {
 	a.Verdict, a.Drops, a.Destination, a.Service, a.PortGuessed, a.Vague = verdict, nil, "the cluster's DNS", nil, false, false
 	if verdict == policy.Denied {
 		a.Drops = []Drop{drop}
+	} else if !why.UsesClusterDNS(n.Cluster, a.Sources[0]) {
+		a.Destination = "its own DNS server"
 	}
 }
 

@@ -120,7 +120,7 @@ func Backends(s *policy.Service, packet traffic.Packet) []Target {
 }
 
 func (n *Network) findDNS() {
-	i := slices.IndexFunc(n.Cluster.Peers, func(p *policy.Peer) bool { return p.Kind == policy.PodPeer })
+	i := slices.IndexFunc(n.Cluster.Peers, func(p *policy.Peer) bool { return why.UsesClusterDNS(n.Cluster, p) })
 	if i < 0 {
 		return
 	}
@@ -141,9 +141,13 @@ func (n *Network) DNS() []Target { return n.dns }
 // DNSAssumed reports whether the cluster's DNS is not in the input, so that the usual pod stands in for it.
 func (n *Network) DNSAssumed() bool { return n.dnsAssumed }
 
-// Lookup decides a pod's lookups over UDP. They are Denied only if no DNS pod can be reached.
+// Lookup decides a pod's lookups over UDP. They are Denied only if no DNS pod can be reached, and
+// Unknown for a pod that asks some other server.
 func (n *Network) Lookup(from *policy.Peer) (policy.Verdict, Drop) {
 	verdict, drop := policy.Unknown, Drop{}
+	if !why.UsesClusterDNS(n.Cluster, from) {
+		return verdict, drop
+	}
 	for _, server := range n.dns {
 		if server.Packet.Protocol != traffic.UDP {
 			continue

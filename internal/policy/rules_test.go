@@ -15,6 +15,7 @@ import (
 	"fairway/internal/policy/expect"
 	"fairway/internal/policy/matrix"
 	"fairway/internal/policy/propose"
+	"fairway/internal/policy/traffic"
 	"fairway/internal/policy/why"
 	"fairway/internal/source"
 )
@@ -191,6 +192,34 @@ func TestADeepSelectorGivesNoVerdict(t *testing.T) {
 	for _, line := range []string{"NP p {selector: " + deep + "}", "Stored p {serviceAccountSelector: " + deep + "}"} {
 		if _, err := compile(t, line); err == nil || !strings.HasPrefix(err.Error(), "cluster.yaml:") || !strings.Contains(err.Error(), "nested") {
 			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestLookupsFollowThePodsDNSPolicy(t *testing.T) {
+	const egress = "KNP out {podSelector: {}, policyTypes: [Egress], egress: [{to: [{ipBlock: {cidr: 192.0.2.53/32}}]}]}"
+	for spec, want := range map[string]string{
+		"{}":                                   "denied kube-system/coredns",
+		"{dnsPolicy: ClusterFirstWithHostNet}": "denied kube-system/coredns",
+		"{dnsPolicy: Default}":                 "",
+		"{hostNetwork: true}":                  "",
+		"{dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.53]}}": "allowed 192.0.2.53",
+		"{dnsPolicy: None, dnsConfig: {nameservers: [192.0.2.54]}}": "denied 192.0.2.54",
+	} {
+		c, err := compile(t, egress, "{apiVersion: v1, kind: Pod, metadata: {name: edge, namespace: shop}, spec: "+spec+"}")
+		if err != nil {
+			t.Fatal(err)
+		}
+		a, err := why.Ask(c, why.Question{From: "shop/edge", To: "shop/db", Packet: traffic.Packet{Protocol: traffic.TCP, Port: 80}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		if a.DNS != nil {
+			got = string(a.DNS.Verdict) + " " + a.DNS.Server
+		}
+		if got != want {
+			t.Errorf("%s: got %q, want %q", spec, got, want)
 		}
 	}
 }

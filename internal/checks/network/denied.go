@@ -183,10 +183,7 @@ func collateral(n *model.Network, f *check.Finding, drops []model.Drop) string {
 	}
 	// Pods that merely share a Service need not talk to each other. Those with a port for it do.
 	dropped := func(from, to *policy.Peer) bool {
-		return slices.ContainsFunc(to.Pod.Ports, func(port kube.Port) bool {
-			verdict, d := n.Try(from, model.Target{Peer: to, Packet: policy.PacketOf(port)})
-			return forPeers(to, port) && verdict == policy.Denied && d.Barrier() == first.Barrier()
-		})
+		return slices.ContainsFunc(peerDrops(n, from, to), func(d model.Drop) bool { return d.Barrier() == first.Barrier() })
 	}
 	var names []string
 	for _, m := range members {
@@ -204,6 +201,51 @@ func collateral(n *model.Network, f *check.Finding, drops []model.Drop) string {
 	default:
 		return ""
 	}
-	f.Fix.Summary += " If these pods form one cluster, their port for each other must be opened in every direction as well."
+	if joining := clusterDrops(n, drops, members); len(joining) > 0 {
+		f.Fix.Opens = append(f.Fix.Opens, needsOf(joining)...)
+		f.Fix.Summary += " These pods form one cluster, so allow " + portsOf(joining) + " between all of them."
+	} else {
+		f.Fix.Summary += " If these pods form one cluster, their port for each other must be opened in every direction as well."
+	}
 	return "For the same reason, " + loss + "."
+}
+
+// peerDrops are the drops on the ports that a pod has for the other members of its cluster.
+func peerDrops(n *model.Network, from, to *policy.Peer) []model.Drop {
+	var drops []model.Drop
+	for _, port := range to.Pod.Ports {
+		if verdict, d := n.Try(from, model.Target{Peer: to, Packet: policy.PacketOf(port)}); forPeers(to, port) && verdict == policy.Denied {
+			drops = append(drops, d)
+		}
+	}
+	return drops
+}
+
+// clusterDrops are the drops between a source and the members that it joins, in every direction. It joins
+// them if both have the same port for their peers, and it was seen to dial that port or is in their namespace.
+func clusterDrops(n *model.Network, seen []model.Drop, members []*policy.Peer) []model.Drop {
+	source, member := seen[0].From, members[0]
+	shared := func(d model.Drop) bool {
+		has := func(p *policy.Peer) bool {
+			return slices.ContainsFunc(p.Pod.Ports, func(port kube.Port) bool { return forPeers(p, port) && policy.PacketOf(port) == d.Packet })
+		}
+		dialled := slices.ContainsFunc(seen, func(s model.Drop) bool { return s.Packet == d.Packet })
+		return has(source) && has(member) && (dialled || source.Pod.Namespace == member.Pod.Namespace)
+	}
+	const maxMembers = 8
+	all := append([]*policy.Peer{source}, members[:min(len(members), maxMembers)]...)
+	var drops []model.Drop
+	for _, from := range all {
+		for _, to := range all {
+			if from != to && from.Kind == policy.PodPeer && to.Kind == policy.PodPeer {
+				drops = append(drops, peerDrops(n, from, to)...)
+			}
+		}
+	}
+	// An explicit Deny is meant, and would leave the finding with no manifest at all.
+	return slices.DeleteFunc(drops, func(d model.Drop) bool {
+		ingress := n.Cluster.Walk(d.Flow, policy.Ingress)
+		mendable := ingress.Verdict == policy.Allowed || ingress.Verdict == policy.Denied && ingress.Decider() != nil && ingress.Decider().Rule == nil
+		return !shared(d) || d.Stop().Rule != nil || !mendable
+	})
 }

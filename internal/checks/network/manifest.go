@@ -36,11 +36,11 @@ func lookupsOf(n *model.Network, from *policy.Peer, optional bool) []propose.Nee
 }
 
 // writeManifest proposes policy for the flows that a fix opens, or says why there is none.
-func writeManifest(n *model.Network, fix *check.Fix) {
+func writeManifest(n *model.Network, fix *check.Fix, workloads int) {
 	if len(fix.Opens) == 0 {
 		return
 	}
-	fix.Opens = limited(fix)
+	fix.Opens = limited(fix, workloads)
 	proposal, err := n.Propose(fix.Opens)
 	if err == nil {
 		fix.Manifest, fix.Summary = proposal.YAML, phrase.Sentences(append([]string{fix.Summary}, proposal.Notes...)...)
@@ -56,17 +56,18 @@ func writeManifest(n *model.Network, fix *check.Fix) {
 	fix.Commands = append(fix.Commands, whyCommand(first.Flow)+" --fix --outrank")
 }
 
-func limited(fix *check.Fix) []propose.Need {
-	const maxFlows = 1000
+func limited(fix *check.Fix, workloads int) []propose.Need {
+	const flowsEach = 40
+	maxFlows := flowsEach * workloads
 	rank := map[kube.Ref]int{}
 	needs := slices.DeleteFunc(fix.Opens, func(need propose.Need) bool {
 		if _, seen := rank[need.From.Workload]; !seen {
 			rank[need.From.Workload] = len(rank)
 		}
-		return rank[need.From.Workload] >= maxWorkloads
+		return rank[need.From.Workload] >= workloads
 	})
-	if len(rank) > maxWorkloads || len(needs) > maxFlows {
-		fix.Summary += fmt.Sprintf(" The manifest is for at most the first %d workloads: for more, one rule in the policy that selects them all is better.", maxWorkloads)
+	if len(rank) > workloads || len(needs) > maxFlows {
+		fix.Summary += fmt.Sprintf(" The manifest is for at most the first %d workloads: for more, one rule in the policy that selects them all is better.", workloads)
 	}
 	return needs[:min(len(needs), maxFlows)]
 }

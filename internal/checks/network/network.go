@@ -3,7 +3,6 @@ package network
 
 import (
 	"embed"
-	"fmt"
 	"iter"
 	"slices"
 
@@ -52,31 +51,12 @@ func All() []check.Check {
 	)
 }
 
-const (
-	// maxFindings bounds one check's findings, and maxProposals those that get a manifest, which is costly to prove.
-	maxFindings  = 50
-	maxProposals = 10
-)
-
 func define(id string, needs []check.Need, run func(*model.Network) []check.Finding, explains ...string) check.Check {
-	return check.Check{ID: id, Network: true, Needs: needs, Explains: explains, Run: func(site *model.Site) []check.Finding {
+	return check.Check{ID: id, Network: true, Needs: needs, Explains: explains, Settle: settle, Run: func(site *model.Site) []check.Finding {
 		if !check.Manifests.Met(site) {
 			return nil
 		}
-		found := run(site.Network)
-		slices.SortStableFunc(found, check.Compare)
-		if more := len(found) - maxFindings; more > 0 {
-			found = found[:maxFindings]
-			found[maxFindings-1].Cause += fmt.Sprintf(" This check has %d more findings, which are not shown.", more)
-		}
-		for i := range found {
-			if fix := &found[i].Fix; i < maxProposals {
-				writeManifest(site.Network, fix)
-			} else if len(fix.Opens) > 0 {
-				fix.Summary += fmt.Sprintf(" Only the first %d findings of a check get a manifest: apply those, and run this again.", maxProposals)
-			}
-		}
-		return found
+		return run(site.Network)
 	}}
 }
 
@@ -110,7 +90,7 @@ type groups[T grouped] struct {
 }
 
 type grouped interface {
-	model.Drop | *model.Attempt | seenDrop | *policy.Peer | closedService | cutOff
+	model.Drop | *model.Attempt | seenDrop | *policy.Peer | closedService | cutOff | check.Finding
 }
 
 func (g *groups[T]) add(key string, member T) {

@@ -15,7 +15,10 @@ import (
 	"fairway/internal/policy/traffic"
 )
 
-const defaultTierOrder = 1e6
+const (
+	defaultTierOrder = 1e6
+	dnsPort          = 53
+)
 
 // precision is how closely a new policy's selector follows a single pod.
 type precision int
@@ -193,7 +196,9 @@ func (b *builder) name(d *draft, taken map[string]bool) string {
 	const longest = 50
 	var name string
 	if rules := d.rules[policy.Egress]; len(rules) > 0 {
-		name = "allow-" + d.subject.name + "-to-" + rules[0].peer.name
+		// DNS comes along with nearly everything, so any other rule says more.
+		i := slices.IndexFunc(rules, func(r *rule) bool { return r.packets[0].Port != dnsPort })
+		name = "allow-" + d.subject.name + "-to-" + rules[max(i, 0)].peer.name
 	} else {
 		name = "allow-" + d.rules[policy.Ingress][0].peer.name + "-to-" + d.subject.name
 	}

@@ -43,20 +43,39 @@ func dnsPods(c *policy.Cluster) (pods []*policy.Peer, assumed bool) {
 	return []*policy.Peer{c.NewPeer(pod, pod.Ref())}, true
 }
 
-// LookupFrom tries DNS from some pods.
+// UsesClusterDNS reports whether a peer is a pod that sends its lookups to the cluster's DNS, through policy of its own.
+func UsesClusterDNS(c *policy.Cluster, p *policy.Peer) bool {
+	if p.Kind != policy.PodPeer || p.Pod.DNSPolicy == "Default" {
+		return false
+	}
+	if p.Pod.DNSPolicy != "None" {
+		return true
+	}
+	service := dnsService(c)
+	return service != nil && len(p.Pod.Nameservers) > 0 && slices.Contains(service.ClusterIPs, p.Pod.Nameservers[0])
+}
+
+// LookupFrom tries DNS from some pods. It is nil if their server is not known.
 func LookupFrom(c *policy.Cluster, sources []*policy.Peer) *Lookup {
 	return (&Answer{cluster: c, sources: sources}).lookup()
 }
 
 func (a *Answer) lookup() *Lookup {
-	if a.sources[0].Kind != policy.PodPeer || a.Packet.Port == dnsPort {
+	from := a.sources[0]
+	ofCluster := UsesClusterDNS(a.cluster, from)
+	ownServer := from.Kind == policy.PodPeer && from.Pod.DNSPolicy == "None" && len(from.Pod.Nameservers) > 0
+	if !ofCluster && !ownServer || a.Packet.Port == dnsPort {
 		return nil
 	}
 	l := &Lookup{}
 	try := func(protocol traffic.Protocol) (policy.Verdict, Route) {
 		packet := traffic.Packet{Protocol: protocol, Port: dnsPort}
-		if service := dnsService(a.cluster); service != nil {
-			l.Server = "svc/" + service.ID()
+		if service := dnsService(a.cluster); service != nil || !ofCluster {
+			if ofCluster {
+				l.Server = "svc/" + service.ID()
+			} else {
+				l.Server, service = from.Pod.Nameservers[0].String(), nil
+			}
 			verdict, route, err := a.route(l.Server, packet)
 			if err != nil {
 				return policy.Unknown, Route{Service: service, Stopped: err.Error() + "."}

@@ -277,7 +277,9 @@ func (a *Answer) Notes() []source.Cite {
 	if slices.ContainsFunc(a.Legs, func(l *Leg) bool { return l.MayTunnel }) {
 		notes = append(notes, source.Cite{Text: "A node sends to pods on other nodes from its tunnel address if the packet is encapsulated, and otherwise from its own. No IP pool in the input says that it always is."})
 	}
-	if a.DNS != nil && len(named(a.cluster, "kube-system/node-local-dns")) > 0 {
+	if from := a.sources[0]; from.Kind == policy.PodPeer && from.Pod.DNSPolicy == "Default" {
+		notes = append(notes, source.Cite{Text: from.Name + " has dnsPolicy: Default, so it asks its node's resolvers, which are not in the input. Ask about their address on 53/udp."})
+	} else if a.DNS != nil && UsesClusterDNS(a.cluster, from) && len(named(a.cluster, "kube-system/node-local-dns")) > 0 {
 		notes = append(notes, source.Cite{Text: "NodeLocal DNSCache answers lookups on the node, so they need an egress rule for its address, and not for the DNS pods."})
 	}
 	for _, leg := range a.Legs {
