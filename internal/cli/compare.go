@@ -16,6 +16,7 @@ import (
 	"fairway/internal/collect"
 	"fairway/internal/compare"
 	"fairway/internal/evidence"
+	"fairway/internal/redact"
 	"fairway/internal/report"
 )
 
@@ -85,6 +86,11 @@ func sideOf(ctx context.Context, name string, streams Streams) (compare.Side, er
 	}
 	if len(instances) > 1 {
 		return compare.Side{}, errors.New(name + " holds several instances (" + strings.Join(instances, ", ") + "): collect one of them with --pid")
+	}
+	if !bundle.Stored {
+		for _, reason := range collect.Damaged(bundle.Items) {
+			fmt.Fprintln(streams.Err, report.Printable("Not read: "+redact.Line(reason)+"."))
+		}
 	}
 	e := collect.Joined(bundle.Items)
 	if e.Process == nil && e.Container == nil && len(e.Manifests) == 0 {

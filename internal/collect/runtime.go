@@ -1,6 +1,7 @@
 package collect
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -76,11 +77,31 @@ func saysNothing(item evidence.Item) bool {
 func pieceOf(item evidence.Item) (container.Piece, bool) {
 	text, err := item.Text()
 	if err != nil {
-		return container.Piece{}, false
+		return container.Piece{Problem: err.Error()}, false
 	}
 	defer text.Close()
-	content, _ := io.ReadAll(io.LimitReader(text, container.MaxSize+1))
-	return container.Read(source.NewFile(item.Name, string(content)))
+	content, err := io.ReadAll(io.LimitReader(text, container.MaxSize+1))
+	piece, understood := container.Read(source.NewFile(item.Name, string(content)))
+	switch {
+	case err != nil:
+		piece.Problem = err.Error()
+	case len(content) > container.MaxSize && !understood:
+		piece.Problem = "it is larger than " + phrase.Bytes(container.MaxSize)
+	case len(bytes.TrimSpace(content)) == 0:
+		piece.Problem = "it is empty"
+	}
+	return piece, understood
+}
+
+// Damaged names the items that Joined could not read, each with the reason.
+func Damaged(items []evidence.Item) []string {
+	var reasons []string
+	for _, item := range items {
+		if piece, _ := pieceOf(item); item.Open != nil && piece.Problem != "" {
+			reasons = append(reasons, item.Name+": "+piece.Problem)
+		}
+	}
+	return reasons
 }
 
 // Joined is what the items say about one process and its container.

@@ -83,13 +83,14 @@ type Setting struct {
 }
 
 func parseAmount(text string) (int64, bool) {
+	text = wholeNumber(text)
 	switch text {
 	case "unlimited", "infinity", "max", "-1":
 		return Unlimited, true
 	}
 	n, err := strconv.ParseUint(text, 10, 64)
-	// cgroup v1 writes no limit as the largest whole number of pages.
-	if err == nil && n >= 1<<62 {
+	// cgroup v1 writes no limit as the largest whole number of pages, and jq rounds 2^64-1 upwards.
+	if n >= 1<<62 {
 		return Unlimited, true
 	}
 	return int64(min(n, Unlimited)), err == nil
@@ -129,13 +130,16 @@ func parseLimit(name, text string, at source.Cite) Limit {
 	return Limit{Name: name, Soft: soft, Hard: hard, At: at}
 }
 
+// wholeNumber drops the ".0" that a tool adds when it rewrites JSON.
+func wholeNumber(text string) string { return strings.TrimSuffix(text, ".0") }
+
 func number(text string) int64 {
-	n, _ := strconv.ParseInt(text, 10, 64)
+	n, _ := strconv.ParseInt(wholeNumber(text), 10, 64)
 	return n
 }
 
 func integer(text string) int {
-	n, _ := strconv.Atoi(text)
+	n, _ := strconv.Atoi(wholeNumber(text))
 	return n
 }
 

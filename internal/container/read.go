@@ -25,6 +25,8 @@ const (
 type Piece struct {
 	// Kinds says what the file was read as, such as "process limits".
 	Kinds []string
+	// Problem says why a document in it could not be read.
+	Problem string
 
 	looks      []look
 	cgroups    []cgroupLook

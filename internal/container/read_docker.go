@@ -10,8 +10,8 @@ import (
 // dockerCapabilities is the mask that Docker starts from. Its output lists only the changes.
 const dockerCapabilities = 0xa80425fb
 
-func (d document) readDocker(c *Container, v kube.Value) {
-	host, state := v.Get("HostConfig"), v.Get("State")
+func (d document) readDocker(c *Container, v, host kube.Value) {
+	state := v.Get("State")
 	c.Runtime, c.ID, c.PID, c.LogPath = "docker", v.Get("Id").Text(), integer(state.Get("Pid").Text()), v.Get("LogPath").Text()
 	if v.Get("OCIRuntime").IsSet() || v.Get("OCIConfigPath").IsSet() || v.Get("BoundingCaps").IsSet() {
 		c.Runtime = "podman"

@@ -2,6 +2,8 @@ package container
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -17,23 +19,40 @@ type document struct {
 }
 
 // readDocuments reads JSON and YAML: inspect output, OCI specs, daemon.json and manifests.
+// It reports whether the block holds nothing else.
 func (b *block) readDocuments() bool {
 	isManifest := strings.Contains(b.text, "containers") && strings.Contains(b.text, "image") && kube.LooksLikeManifest(b.text)
-	if !isManifest && !containsAny(b.text, "ociVersion", `"HostConfig"`, `"default-ulimits"`, "io.kubernetes.pod.name") {
+	if !isManifest && !describesContainer(b.text) {
 		return false
 	}
 	d := document{b, b.file}
 	if len(b.text) != len(b.file.Text) {
 		d.parsed = source.NewFile(b.file.Name, b.text)
 	}
-	values, _ := kube.Documents(d.parsed)
-	before := len(b.containers) + len(b.manifests) + len(b.runtime.Defaults)
+	values, err := kube.Documents(d.parsed)
+	if err == nil && d.readObjects(values) {
+		return true
+	}
+	if b.readPastedJSON() {
+		return false
+	}
+	if syntax, ok := errors.AsType[*kube.SyntaxError](err); ok && isManifest && b.Problem == "" {
+		b.Problem = fmt.Sprintf("line %d: %s", syntax.At.Line+b.first-1, syntax.Message)
+	} else if b.Problem == "" {
+		b.readLimitsFragment()
+	}
+	return err != nil && d.readObjects(values)
+}
+
+// readObjects reports whether any of the values, or of their items, was understood.
+func (d document) readObjects(values []kube.Value) bool {
+	before := len(d.containers) + len(d.manifests) + len(d.runtime.Defaults)
 	for _, v := range values {
 		for _, item := range slices.Concat([]kube.Value{v}, v.Items(), v.Get("items").Items()) {
 			d.readObject(item)
 		}
 	}
-	return len(b.containers)+len(b.manifests)+len(b.runtime.Defaults) > before
+	return len(d.containers)+len(d.manifests)+len(d.runtime.Defaults) > before
 }
 
 // at cites a value by its key. The line itself is never quoted, since it may hold the environment too.
@@ -107,9 +126,15 @@ func (d document) readObject(v kube.Value) {
 		d.readLabels(c, v.Get("Labels"))
 		d.readSpec(c, v.Get("Spec"))
 	case v.Get("HostConfig").IsMap():
-		d.readDocker(c, v)
+		d.readDocker(c, v, v.Get("HostConfig"))
+	case v.Get("NetworkMode").IsText():
+		// HostConfig alone.
+		d.readDocker(c, kube.Value{}, v)
 	case v.Get("status", "id").IsText():
 		d.readCRI(c, v.Get("status"), v.Get("info"))
+	case v.Get("runtimeSpec", "ociVersion").IsSet():
+		// The CRI's info alone.
+		d.readCRI(c, kube.Value{}, v)
 	default:
 		return
 	}
@@ -126,7 +151,13 @@ func (d document) limit(name string, v kube.Value) Limit {
 func (d document) readLimitList(c *Container, parent kube.Value, key, nameKey string) {
 	list := parent.Get(key)
 	for _, item := range list.Items() {
-		c.Limits = append(c.Limits, d.limit(item.Get(nameKey).Text(), item))
+		limit := d.limit(item.Get(nameKey).Text(), item)
+		if !limit.Known() || limit.Name == "" {
+			// It must not pass for a limit that is inherited.
+			d.Problem, c.Limits = fmt.Sprintf("the limit on line %d cannot be read", d.at(item, "").Line), nil
+			return
+		}
+		c.Limits = append(c.Limits, limit)
 	}
 	c.LimitsAt = cmp.Or(d.at(list, key+" has no nofile"), d.at(parent, "no "+key+" are set"))
 	if files := c.Limits.Files(); files.Known() {
@@ -217,7 +248,7 @@ func (d document) readCRI(c *Container, status, info kube.Value) {
 	c.Restarts.fill(d.count(status.Get("metadata"), "attempt"))
 	d.readSpec(c, info.Get("runtimeSpec"))
 	for _, options := range []kube.Value{field(config, "linux", "securityContext", "namespaceOptions"), status.Get("linux", "namespaces", "options")} {
-		if mode := d.text(options, "network"); mode.Value == "2" || mode.Value == "NODE" {
+		if mode := d.text(options, "network"); number(mode.Value) == 2 || mode.Value == "NODE" {
 			c.Network = fact(HostNetwork, mode.At)
 		} else if options.IsMap() {
 			c.Network = fact(OwnNetwork, d.at(options, "the pod has a network of its own"))

@@ -110,6 +110,23 @@ func TestOtherFilesAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestDamagedDocumentsNameTheCause(t *testing.T) {
+	for text, want := range map[string]string{
+		"a title\n{\n \"ociVersion\": \"1.1.0\",\n \"process\": {\n":                                     "starts on line 2 is cut short or damaged at line 4",
+		"\"Ulimits\": [\n {\n \"Name\": \"nofile\",\n":                                                   "limits on line 1 is cut short",
+		"[{\"HostConfig\": {\n\"Ulimits\": [{\"Name\": \"nofile\", \"Soft\": \"many\"}]}}]":              "limit on line 2 cannot be read",
+		"apiVersion: v1\nkind: Pod\nspec:\n\tcontainers:\n  - {name: haproxy, image: \"haproxy:2.4\"}\n": "line 4: it is not valid YAML",
+	} {
+		piece, _ := container.Read(source.NewFile("given", text))
+		if !strings.Contains(piece.Problem, want) {
+			t.Errorf("%q: the problem is %q, want %q", text, piece.Problem, want)
+		}
+		if got := summary(container.Join([]container.Piece{piece})); slices.Contains(got, "limit inherited") {
+			t.Errorf("%q passes for a limit that is inherited", text)
+		}
+	}
+}
+
 func TestImageVersion(t *testing.T) {
 	for image, want := range map[string]string{
 		"haproxy:2.6": "2.6", "registry.example:5000/library/haproxy:2.8.5-alpine@sha256:ab": "2.8.5", "haproxytech/haproxy-debian:3.0.4": "3.0.4",

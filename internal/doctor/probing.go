@@ -24,7 +24,9 @@ func probeSites(ctx context.Context, sites []*model.Site, instances []host.Insta
 				continue
 			}
 		}
-		if !site.HasConfig() {
+		if site.OtherProgram() {
+			continue
+		} else if !site.HasConfig() {
 			site.Unprobed = "without haproxy.cfg there is no address to probe"
 			continue
 		}

@@ -30,7 +30,9 @@ func (p *part) readRuntime(f *source.File) {
 		return
 	}
 	piece, _ := container.Read(f)
-	p.addRuntime(piece)
+	if p.addRuntime(piece); piece.Problem != "" && p.broken == "" {
+		p.input.Problem = piece.Problem
+	}
 }
 
 func (p *part) addRuntime(piece container.Piece) {

@@ -1,0 +1,102 @@
+package container
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"fairway/internal/kube"
+	"fairway/internal/source"
+)
+
+var (
+	jsonStart = regexp.MustCompile(`(?m)^[ \t]*[\[{]`)
+	// limitsKey starts what grep -A leaves of inspect output.
+	limitsKey = regexp.MustCompile(`(?m)^[ \t]*"(Ulimits|rlimits)": *`)
+)
+
+// describesContainer is a cheap test for the documents that are worth parsing.
+func describesContainer(text string) bool {
+	return containsAny(text, "ociVersion", `"HostConfig"`, `"Ulimits"`, `"rlimits"`, `"default-ulimits"`, "io.kubernetes.pod.name")
+}
+
+// jsonLength is how much of the text its first JSON value takes or, with an error, how much is sound.
+func jsonLength(text string) (int, error) {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	err := decoder.Decode(new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return min(max(int(syntax.Offset), 1), len(text)), err
+	} else if err != nil {
+		return len(text), err
+	}
+	return int(decoder.InputOffset()), nil
+}
+
+// readPastedJSON reads JSON that stands among other lines, such as crictl's warnings or a ticket's
+// prose. It leaves those lines to the other readers.
+func (b *block) readPastedJSON() bool {
+	var rest strings.Builder
+	found, line, text := false, b.first, b.text
+	for {
+		match := jsonStart.FindStringIndex(text)
+		if match == nil {
+			break
+		}
+		start := match[1] - 1
+		length, err := jsonLength(text[start:])
+		value := text[start : start+length]
+		line += strings.Count(text[:start], "\n")
+		lines := strings.Count(value, "\n")
+		switch {
+		case !describesContainer(value):
+		case err != nil:
+			b.Problem = fmt.Sprintf("the JSON that starts on line %d is cut short or damaged at line %d", line, line+strings.Count(strings.TrimSpace(value), "\n"))
+		default:
+			d, values := b.parse(value, line)
+			if d.readObjects(values) {
+				found, value = true, strings.Repeat("\n", lines)
+			}
+		}
+		rest.WriteString(text[:start] + value)
+		line, text = line+lines, text[start+length:]
+	}
+	if found {
+		b.text = rest.String() + text
+	}
+	return found
+}
+
+// parse reads a part of the block that starts on this line.
+func (b *block) parse(text string, line int) (document, []kube.Value) {
+	part := *b
+	part.first = line
+	d := document{&part, source.NewFile(b.file.Name, text)}
+	values, _ := kube.Documents(d.parsed)
+	return d, values
+}
+
+// readLimitsFragment reads a list of limits that was cut out of inspect output.
+func (b *block) readLimitsFragment() {
+	matches := limitsKey.FindAllStringSubmatchIndex(b.text, 2)
+	if len(matches) != 1 {
+		// Nothing would tell whose each list is.
+		return
+	}
+	start, end, key := matches[0][0], matches[0][1], b.text[matches[0][2]:matches[0][3]]
+	line := b.first + strings.Count(b.text[:start], "\n")
+	length, err := jsonLength(b.text[end:])
+	if err != nil {
+		b.Problem = fmt.Sprintf("the list of limits on line %d is cut short", line)
+		return
+	}
+	if d, values := b.parse("{"+b.text[start:end+length]+"}", line); len(values) == 1 {
+		c, nameKey := &Container{}, "type"
+		if key == "Ulimits" {
+			nameKey = "Name"
+		}
+		d.readLimitList(c, values[0], key, nameKey)
+		b.addContainer(c)
+	}
+}
