@@ -87,12 +87,12 @@ func sideOf(ctx context.Context, name string, streams Streams) (compare.Side, er
 	if len(instances) > 1 {
 		return compare.Side{}, errors.New(name + " holds several instances (" + strings.Join(instances, ", ") + "): collect one of them with --pid")
 	}
+	e, damaged := collect.Join(bundle.Items)
 	if !bundle.Stored {
-		for _, reason := range collect.Damaged(bundle.Items) {
+		for _, reason := range damaged {
 			fmt.Fprintln(streams.Err, report.Printable("Not read: "+redact.Line(reason)+"."))
 		}
 	}
-	e := collect.Joined(bundle.Items)
 	if e.Process == nil && e.Container == nil && len(e.Manifests) == 0 {
 		return compare.Side{}, errors.New(name + " describes no process, and no single container: pass inspect output, an OCI spec, files from /proc or a bundle from fairway collect")
 	}

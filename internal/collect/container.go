@@ -28,7 +28,7 @@ func Container(ctx context.Context, name string) (evidence.Bundle, error) {
 			return evidence.Bundle{}, ErrNoContainer
 		}
 		// The engine may be another machine's, so its word for the pid is not taken.
-		if c := Joined(inspected).Container; c != nil && c.ID != "" {
+		if c := joined(inspected).Container; c != nil && c.ID != "" {
 			pids = firstProcesses(c.ID)
 		}
 	}
@@ -52,8 +52,8 @@ func firstProcesses(name string) []int {
 		seen = append(seen, id)
 		spec, _ := host.ReadSmall(host.SpecFile(peers, p.PID))
 		c := &container.Container{}
-		if joined := Joined([]evidence.Item{evidence.FromBytes("config.json", []byte(spec))}); joined.Container != nil {
-			c = joined.Container
+		if e := joined([]evidence.Item{evidence.FromBytes("config.json", []byte(spec))}); e.Container != nil {
+			c = e.Container
 		}
 		// A sandbox bears its pod's name, and has none of its own.
 		named := c.Name != "" && slices.Contains([]string{c.Name, c.Pod, c.Namespace + "/" + c.Pod}, name)

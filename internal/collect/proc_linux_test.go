@@ -16,7 +16,7 @@ func TestBusyProcessIsSampledTwiceWithItsChildren(t *testing.T) {
 	lab.Eventually(t, "the child", func() bool { return len(host.ListPeers().Below(p.PID(), 1)) == 1 })
 	bundle, err := Process(t.Context(), p.PID(), HostOptions{})
 	must(t, err)
-	seen := Joined(bundle.Items).Process
+	seen := joined(bundle.Items).Process
 	if seen.PID != p.PID() || seen.Limits.Files().String() != "100:200" || len(seen.Children) != 1 {
 		t.Fatalf("read as %+v", seen)
 	}
@@ -33,7 +33,7 @@ func TestProcessThatExitsMidwayIsSaidTo(t *testing.T) {
 		p = lab.Start(t, "sleep", "0.1")
 		bundle, _ := Process(t.Context(), p.PID(), HostOptions{})
 		items = bundle.Items
-		return !p.Running() && Joined(items).Process != nil && len(Joined(items).Process.Samples) == 1
+		return !p.Running() && joined(items).Process != nil && len(joined(items).Process.Samples) == 1
 	})
 	name := "/proc/" + strconv.Itoa(p.PID()) + "/stat" + container.Later
 	if !slices.ContainsFunc(items, func(item evidence.Item) bool { return item.Name == name && item.Missing != "" }) {

@@ -93,26 +93,25 @@ func pieceOf(item evidence.Item) (container.Piece, bool) {
 	return piece, understood
 }
 
-// Damaged names the items that Joined could not read, each with the reason.
-func Damaged(items []evidence.Item) []string {
-	var reasons []string
-	for _, item := range items {
-		if piece, _ := pieceOf(item); item.Open != nil && piece.Problem != "" {
-			reasons = append(reasons, item.Name+": "+piece.Problem)
-		}
-	}
-	return reasons
-}
-
-// Joined is what the items say about one process and its container.
-func Joined(items []evidence.Item) *container.Evidence {
+// Join reads what the items say about one process and its container. It names those that it could
+// not read, each with the reason.
+func Join(items []evidence.Item) (e *container.Evidence, damaged []string) {
 	var pieces []container.Piece
 	for _, item := range items {
-		if piece, understood := pieceOf(item); understood {
+		piece, understood := pieceOf(item)
+		if understood {
 			pieces = append(pieces, piece)
 		}
+		if item.Open != nil && piece.Problem != "" {
+			damaged = append(damaged, item.Name+": "+piece.Problem)
+		}
 	}
-	return container.Join(pieces)
+	return container.Join(pieces), damaged
+}
+
+func joined(items []evidence.Item) *container.Evidence {
+	e, _ := Join(items)
+	return e
 }
 
 func (n *notebook) machine() {
@@ -139,7 +138,7 @@ func (n *notebook) parents(peers host.Peers, in host.Instance) {
 		}
 	} else if info := in.LastRun(); info != "" {
 		n.add("ctr containers info "+shortID(in.Container), safeDocument(info))
-		if c := Joined(n.items).Container; c != nil {
+		if c := joined(n.items).Container; c != nil {
 			shim, contained = peers.ShimOf(c.SandboxID)
 		}
 	}
@@ -216,7 +215,7 @@ func (n *notebook) daemons(peers host.Peers, shim host.Peer) {
 		switch given := daemon.Flag("--config", "-c", "--config-file"); name {
 		case "containerd":
 			n.copy(cmp.Or(given, "/etc/containerd/config.toml"), "", safeTOML)
-			if spec := Joined(n.items).Runtime.BaseSpec.Value; spec != "" {
+			if spec := joined(n.items).Runtime.BaseSpec.Value; spec != "" {
 				n.copy(spec, "", safeDocument)
 			}
 		case "crio":

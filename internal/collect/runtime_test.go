@@ -72,7 +72,7 @@ func TestDocumentsLoseTheirSecretsAndKeepTheirFacts(t *testing.T) {
 		if strings.Contains(safe, "zebra4711") || strings.Count(safe, "\n") != strings.Count(c.text, "\n") || name != "manifest" && !json.Valid([]byte(safe)) {
 			t.Errorf("the %s gives the secret away, or lost its shape:\n%s", name, safe)
 		}
-		e := Joined([]evidence.Item{evidence.FromBytes(name, []byte(safe))})
+		e := joined([]evidence.Item{evidence.FromBytes(name, []byte(safe))})
 		if !slices.Equal(container.ConfigPaths(e.Args().Value), []string{"/etc/lb/haproxy.cfg"}) || !c.holds(e) {
 			t.Errorf("the %s lost a fact:\n%s", name, safe)
 		}
@@ -107,7 +107,7 @@ func TestKillsAreThoseOfTheInstance(t *testing.T) {
 	}
 	log := kill("   10", "/ours", "haproxy", "1") + kill("  100", "/ours", "haproxy", "2") + kill("  100", "/theirs", "haproxy", "3") + kill("  100", "/ours", "java", "4")
 	kept := ownKills(log, kills{"haproxy", func(cgroup string) bool { return cgroup == "/ours" }}, time.Minute)
-	if got := Joined([]evidence.Item{evidence.FromBytes("dmesg", []byte(kept))}).Kills; len(got) != 1 || got[0].PID != 2 || got[0].Cgroup != "/ours" {
+	if got := joined([]evidence.Item{evidence.FromBytes("dmesg", []byte(kept))}).Kills; len(got) != 1 || got[0].PID != 2 || got[0].Cgroup != "/ours" {
 		t.Errorf("kept %+v of:\n%s", got, log)
 	}
 }
