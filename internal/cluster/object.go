@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -107,17 +106,11 @@ type addressStatus struct {
 	LoadBalancer json.RawMessage `json:"loadBalancer,omitempty"`
 }
 
-// storedMetadata is Calico's annotation on the stored form, which also copies the other annotations.
-type storedMetadata struct {
-	Name   string      `json:"name,omitempty"`
-	Labels kube.Labels `json:"labels,omitempty"`
-}
-
 func (o *object) id() [2]string { return [2]string{o.Metadata.Namespace, o.Metadata.Name} }
 
 func (o *object) prune(k kind) error {
 	o.APIVersion, o.Kind, o.Reason = k.apiVersion(), k.kind, ""
-	o.Metadata.pruneAnnotations()
+	o.Metadata.Annotations = kube.NeededAnnotations(o.Metadata.Annotations)
 	switch {
 	case k.kind == "Pod":
 		return cmp.Or(keep[podSpec](&o.Spec), keep[podStatus](&o.Status))
@@ -135,18 +128,6 @@ func (o *object) prune(k kind) error {
 		o.Spec, o.Status = nil, nil
 	}
 	return nil
-}
-
-func (m *metadata) pruneAnnotations() {
-	const stored = "projectcalico.org/metadata"
-	maps.DeleteFunc(m.Annotations, func(key, _ string) bool {
-		return !strings.HasPrefix(key, "projectcalico.org/") && !strings.HasPrefix(key, "cni.projectcalico.org/podIP") && key != "vpc.amazonaws.com/pod-ips"
-	})
-	if raw := json.RawMessage(m.Annotations[stored]); len(raw) > 0 && keep[storedMetadata](&raw) == nil {
-		m.Annotations[stored] = string(raw)
-	} else {
-		delete(m.Annotations, stored)
-	}
 }
 
 // keep reduces JSON to the fields of T.

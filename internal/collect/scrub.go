@@ -1,12 +1,16 @@
 package collect
 
 import (
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"regexp"
 	"slices"
 	"strings"
+
+	"go.yaml.in/yaml/v4"
 
 	"fairway/internal/haproxy/syntax"
 	"fairway/internal/kube"
@@ -16,7 +20,7 @@ import (
 
 var (
 	// secretField is a key under which a manifest may hold secrets of any shape. The annotations hold whole copies of the object.
-	secretField = regexp.MustCompile(`(?m)(?:^|[\s{,])["']?(env|httpHeaders|data|stringData|binaryData|kubectl\.kubernetes\.io/last-applied-configuration|kapp\.k14s\.io/original|objectset\.rio\.cattle\.io/applied)["']?[ \t]*:[ \t]*((?:[&!][^\s,]*[ \t]*)*)`)
+	secretField = regexp.MustCompile(`(?m)(?:^|[\s{,])["']?(env|args|command|annotations|httpHeaders|data|stringData|binaryData|kubectl\.kubernetes\.io/last-applied-configuration|kapp\.k14s\.io/original|objectset\.rio\.cattle\.io/applied)["']?[ \t]*:[ \t]*((?:[&!][^\s,]*[ \t]*)*)`)
 	yamlAlias   = regexp.MustCompile(`(?m)(?:^|[:\-\[,])[ \t]*\*([\w.-]+)`)
 )
 
@@ -46,7 +50,7 @@ func scrubbed(name string, text io.Reader) io.Reader {
 }
 
 // scrub empties every container's env and probe headers, and every Secret's and ConfigMap's data, except HAProxy's configuration.
-// It works on the text, so that lines keep their numbers and a paste is covered too.
+// Of arguments and annotations it keeps what fairway reads. It works on the text, so that lines keep their numbers and a paste is covered too.
 func scrub(text string) (string, error) {
 	var kept strings.Builder
 	var aliases []string
@@ -67,18 +71,50 @@ func scrub(text string) (string, error) {
 			aliases = append(aliases, alias[1])
 		}
 		kept.WriteString(text[done:start])
-		if text[start-1] != ' ' {
+		// What has an anchor may be used under any other key.
+		if anchored := m[4] < m[5]; !anchored {
+			empty = cmp.Or(harmlessPart(key, value), empty)
+		}
+		if text[start-1] != ' ' && empty[0] != '\n' && empty[0] != '\r' {
 			kept.WriteString(" ")
 		}
-		kept.WriteString(empty + strings.Repeat("\n", strings.Count(value, "\n")))
+		kept.WriteString(empty + strings.Repeat("\n", strings.Count(value, "\n")-strings.Count(empty, "\n")))
 		done = end
 	}
 	kept.WriteString(text[done:])
 	slices.Sort(aliases)
 	if slices.ContainsFunc(slices.Compact(aliases), func(name string) bool { return anchoredElsewhere(kept.String(), name) }) {
-		return "", errors.New("its env or data is an alias of another part, which cannot be left out of a bundle" + model.NoVerdict)
+		return "", errors.New("its env, data, arguments or annotations are an alias of another part, which cannot be left out of a bundle" + model.NoVerdict)
 	}
 	return kept.String(), nil
+}
+
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*#[^\r\n]*`)
+
+// harmlessPart is what may stay of a value, on no more lines than it had. It is empty if nothing may.
+func harmlessPart(key, value string) string {
+	switch key {
+	case "args", "command":
+		// Masking can spoil the syntax, as in a template.
+		if masked := safeArguments(commentLine.ReplaceAllString(value, "")); yaml.Unmarshal([]byte(masked), new([]string)) == nil {
+			return masked
+		}
+	case "annotations":
+		var all kube.Labels
+		if yaml.Unmarshal([]byte(value), &all) != nil {
+			return ""
+		}
+		needed := kube.NeededAnnotations(all)
+		for name, text := range all {
+			if runtimeLabel.MatchString(`"`+name+`": ""`) && !strings.ContainsAny(text, `"\`) {
+				needed[name] = text
+			}
+		}
+		// A map of strings always encodes.
+		text, _ := json.Marshal(needed)
+		return string(text)
+	}
+	return ""
 }
 
 func anchoredElsewhere(text, name string) bool {

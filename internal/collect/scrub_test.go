@@ -27,6 +27,11 @@ func manifestsWithSecrets() map[string]string {
 		"ConfigMap":         "apiVersion: v1\nkind: ConfigMap\ndata:\n  app.ini: |\n    x = " + planted + "\nmetadata: {name: kept}\n",
 		"last applied":      secret + "metadata:\n  annotations:\n    kubectl.kubernetes.io/last-applied-configuration: |\n      {\"x\":\"" + planted + "\"}\n  name: kept\n",
 		"last applied JSON": `{"apiVersion":"v1","kind":"Secret","metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"{\"data\":{\"a\":\"` + planted + `\"}}"},"name":"kept"}}`,
+		"args":              pod + "  - args:\n    # a remark\n    - --dsn=" + planted + "\n    - |\n      run " + planted + " # it's so\n    image: kept\n",
+		"args in JSON":      `{"apiVersion":"v1","kind":"Pod","spec":{"containers":[{"args":["-p","` + planted + `"],"image":"kept"}]}}`,
+		"args with anchor":  pod + "  - args: &shared [" + planted + "]\n  - args: *shared\n    image: kept\n",
+		"command":           pod + "  - command: [sh, -c, 'run " + planted + "']\n    image: kept\n",
+		"annotation":        secret + "metadata:\n  annotations:\n    hook: " + planted + "\n    projectcalico.org/metadata: '{\"annotations\":{\"a\":\"" + planted + "\"}}'\n  name: kept\n",
 		"the label env":     "apiVersion: v1\nkind: Secret\ndata: {a: " + planted + "}\nmetadata:\n  labels:\n    env: kept\n",
 	}
 }
@@ -41,6 +46,26 @@ func TestScrubLeavesOutSecretsAndKeepsLines(t *testing.T) {
 		lineOfKept := func(text string) int { return strings.Count(text[:max(strings.Index(text, "kept"), 0)], "\n") }
 		if err != nil || strings.Contains(got, planted) || !strings.Contains(got, "kept") || lineOfKept(got) != lineOfKept(text) {
 			t.Errorf("%s: %v\n%s", name, err, got)
+		}
+	}
+}
+
+func TestScrubKeepsTheArgumentsAndAnnotationsThatAreRead(t *testing.T) {
+	got, err := scrub(`apiVersion: v1
+kind: Pod
+metadata:
+  annotations:
+    cni.projectcalico.org/podIP: 10.1.1.1/32
+    projectcalico.org/metadata: '{"name": "office"}'
+spec:
+  containers:
+  - args:
+    - -f
+    - /etc/haproxy/haproxy.cfg
+`)
+	for _, want := range []string{`"10.1.1.1/32"`, `office`, "- args:\n    - -f\n    - /etc/haproxy/haproxy.cfg\n"} {
+		if err != nil || !strings.Contains(got, want) {
+			t.Errorf("%q is gone (%v):\n%s", want, err, got)
 		}
 	}
 }
