@@ -29,8 +29,14 @@ type namedACL struct {
 
 func (v *verdict) newRuleReader(p *config.Proxy, statements []statement) *ruleReader {
 	r := &ruleReader{verdict: v, proxy: p, statements: statements, acls: map[string][]*syntax.Line{}, compiled: map[string]namedACL{}}
+	homes := map[string]*config.Section{}
 	for _, s := range statements {
 		if s.name == "acl" && s.value != "" {
+			// HAProxy keeps the two apart. Joined, they would match more than either.
+			if home := homes[s.value]; home != nil && home != s.section {
+				v.refuse(s.at, "the defaults have an ACL %s too. Rename one of them", shown(s.value))
+			}
+			homes[s.value] = s.section
 			r.acls[s.value] = append(r.acls[s.value], s.line)
 		}
 	}

@@ -43,7 +43,9 @@ func portNumber(text string) uint16 {
 
 var valuedBindOptions = strings.Fields(`accept-netscaler-cip alpn backlog ca-file ciphers ciphersuites crl-file crt crt-list curves
 	expose-fd gid group guid-prefix id interface level maxconn mode mss name namespace nice npn process proto severity-output
-	shards ssl-max-ver ssl-min-ver tcp-ut thread uid user verify`)
+	shards ssl-max-ver ssl-min-ver tcp-ut thread uid user verify ca-ignore-err ca-sign-file ca-sign-pass ca-verify-file cc
+	client-sigalgs crt-ignore-err default-crt ecdhe ech idle-ping ktls label nbconn ocsp-update quic-cc-algo quic-socket sigalgs
+	tcp-md5sig tcp-ss tls-ticket-keys`)
 
 func bindTakesValue(option string) bool { return slices.Contains(valuedBindOptions, option) }
 
@@ -71,6 +73,11 @@ func (v *verdict) bindOptions(b Bind, options []setting) Bind {
 // listeners gives a copy of b for each port of the address.
 func (v *verdict) listeners(a config.Address, b Bind) []Bind {
 	host, ports := splitAddress(a.Text)
+	// kind's template has one, and HAProxy 2.6 takes it.
+	ports, stray := strings.CutSuffix(ports, ";")
+	if stray {
+		v.warn(b.At, "the ; after the port has no effect. Remove it")
+	}
 	from, to, isRange := strings.Cut(ports, "-")
 	if !isRange {
 		to = from

@@ -25,7 +25,7 @@ func (c *compiler) pool(p *config.Proxy) *pool {
 }
 
 func (v *verdict) backend(p *config.Proxy) *pool {
-	b := &Backend{Name: p.Name, ID: v.ids[p], API: MaybeAPI, Balance: RoundRobin, Retries: 3, Redispatch: p.Redispatch.Value}
+	b := &Backend{Name: p.Name, ID: v.ids[p], API: MaybeAPI, Balance: RoundRobin, Retries: 3}
 	if v.opts.API != nil {
 		b.API = v.opts.API(p)
 	}
@@ -43,17 +43,21 @@ func (v *verdict) backend(p *config.Proxy) *pool {
 		case "retry-on":
 			kinds := strings.Fields(rest(s.line))
 			retryConnects = slices.Contains(kinds, "conn-failure") || slices.Contains(kinds, "all-retryable-errors")
+		case "option redispatch", "redispatch", "redisp":
+			b.Redispatch = s.on && s.value != "0"
+		case "timeout check":
+			v.duration(s.setting)
 		case "option allbackups":
 			b.AllBackups = s.on
 		case "option tcpka", "option srvtcpka":
 			b.KeepAlive = s.on
 		case "option log-health-checks":
 			b.LogHealthChecks = s.on
-		case "timeout connect", "contimeout":
+		case "timeout connect", "contimeout", "timeout contimeout":
 			b.ConnectTimeout = v.duration(s.setting)
 		case "timeout queue":
 			b.QueueTimeout = v.duration(s.setting)
-		case "timeout server", "srvtimeout":
+		case "timeout server", "srvtimeout", "timeout srvtimeout":
 			b.ServerTimeout = v.duration(s.setting)
 		case "timeout server-fin":
 			b.ServerFinTimeout = v.duration(s.setting)
@@ -61,11 +65,17 @@ func (v *verdict) backend(p *config.Proxy) *pool {
 			b.TunnelTimeout = v.duration(s.setting)
 		}
 	}
+	for _, s := range statements {
+		if s.name == "stick on src" {
+			b.Balance = v.stickOnSource(p, s)
+		}
+	}
 	if !retryConnects {
 		b.Retries = 0
 	}
 	b.QueueTimeout = cmp.Or(b.QueueTimeout, b.ConnectTimeout)
 	b.Servers = v.servers(p)
+	v.checkRules(p)
 	r := v.newRuleReader(p, statements)
 	if rules := r.rules(decisive(r.lines("tcp-request content"))); r.hello.IsZero() {
 		b.ContentRules = rules
@@ -87,21 +97,12 @@ func (v *verdict) balance(s setting) Balance {
 	return RoundRobin
 }
 
-// idleCheckLine reports whether a line belongs to a health check that never runs.
-func idleCheckLine(p *config.Proxy, s statement) bool {
-	kind := p.Health.Kind
-	var inForce bool
-	switch option, isOption := strings.CutPrefix(s.name, "option "); {
-	case s.treatment != refused:
-		return false
-	case s.line.Is("http-check", "disable-on-404"):
-		inForce = kind.Value == config.HTTPCheck
-	case s.name == "tcp-check" || s.name == "http-check":
-		inForce = slices.Contains(p.Health.Rules, s.line)
-	case isOption && (strings.HasSuffix(option, "-check") || option == "smtpchk"):
-		inForce = string(kind.Value) == option
-	default:
-		return false
+// stickOnSource keeps each client on one server by a hash, in place of a table.
+func (v *verdict) stickOnSource(p *config.Proxy, s statement) Balance {
+	if table := p.Section.Find("stick-table"); len(s.line.Words) > 3 || s.line.Word(2) != "src" || table == nil || !hasWord(table, "ip", "ipv6") {
+		v.refuse(s.at, "serve takes only plain `stick on src`, beside `stick-table type ip`. Rewrite it so, or use `balance source`")
+	} else {
+		v.warn(s.at, "serve runs this as `balance source`: a client stays on one server, but a hash picks it, and the client goes back to it after a failure")
 	}
-	return !inForce || !slices.ContainsFunc(p.Servers, func(s *config.Server) bool { return s.Check.Value })
+	return Source
 }

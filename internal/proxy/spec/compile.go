@@ -80,7 +80,8 @@ func Compile(cfg *config.Config, opts Options) Result {
 	}
 	c.spec.Frontends = runnable
 	whole.refuseSharedAddresses()
-	if len(opts.Only) == 0 {
+	// A refused frontend may not have reached its backends, which would then look spare.
+	if len(opts.Only) == 0 && len(whole.refusals) == 0 {
 		whole.addSpareBackends(used)
 	}
 	for _, p := range cfg.Proxies {

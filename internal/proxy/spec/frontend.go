@@ -27,7 +27,7 @@ func (v *verdict) frontend(p *config.Proxy) *Frontend {
 			f.MaxConn = v.number(s.setting, 0, unbounded)
 		case "backlog":
 			backlog = v.number(s.setting, 0, unbounded)
-		case "timeout client", "clitimeout":
+		case "timeout client", "clitimeout", "timeout clitimeout":
 			f.ClientTimeout = v.duration(s.setting)
 		case "timeout client-fin":
 			f.ClientFinTimeout = v.duration(s.setting)

@@ -159,8 +159,17 @@ func (v *verdict) statements(p *config.Proxy, half side) []statement {
 		if !undone && !forPages && !idleCheckLine(p, s) {
 			v.apply(s.keyword, s.at)
 		}
+		if p.Mode.Value == "tcp" && guardsHTTP(s) {
+			v.warn(s.at, "this keeps nobody out in mode tcp, here or in HAProxy. To limit the clients, write `tcp-request connection reject`")
+		}
 	}
 	return found
+}
+
+// guardsHTTP reports whether a line is meant to turn requests away.
+func guardsHTTP(s statement) bool {
+	return s.line.Is("http-request") && slices.Contains([]string{"deny", "auth", "reject", "tarpit", "silent-drop"}, s.line.Word(1)) ||
+		slices.Contains([]string{"block", "reqdeny", "reqideny", "reqtarpit", "reqitarpit"}, s.name)
 }
 
 // placed refuses a line that stands where HAProxy would not take it, since it was meant to do something.
@@ -170,8 +179,14 @@ func (v *verdict) placed(k keyword, line *syntax.Line, section *config.Section) 
 		v.refuse(line.At(), "`server` belongs in a backend or listen section. Move it to one")
 	case (k.name == "bind" || k.name == "use_backend") && kind == "defaults":
 		v.refuse(line.At(), "`%s` belongs in a frontend or listen section. Move it to one", k.name)
-	case k.name == "bind" && kind == "backend":
-		v.warn(line.At(), "`bind` has no effect in a backend. Move it to a frontend")
+	case kind == "backend" && (line.Is("tcp-request", "connection") || line.Is("tcp-request", "session")):
+		v.refuse(line.At(), "a backend cannot apply this rule. Move it to the frontend, or write `tcp-request content`")
+	case kind == "backend" && slices.Contains([]string{"bind", "use_backend", "default_backend", "maxconn"}, k.name):
+		v.warn(line.At(), "`%s` has no effect in a backend. Move it to a frontend", k.name)
+	case kind == "frontend" && k.name == "default-server":
+		v.warn(line.At(), "`default-server` has no effect in a frontend. Move it to the backend")
+	case !line.Is("option") && slices.Contains([]string{"option httpchk", "option tcp-check", "option ssl-hello-chk"}, k.name):
+		v.refuse(line.At(), "`%s` cannot be undone. Name the check that is wanted, such as `option tcp-check`", k.name)
 	default:
 		return true
 	}

@@ -36,17 +36,21 @@ func (v *verdict) servers(p *config.Proxy) []*Server {
 	return servers
 }
 
+func serverTakesValue(option string) bool {
+	return config.TakesValue(option) || slices.Contains([]string{"ktls", "quic-cc-algo", "tcp-md5sig"}, option) || strings.HasPrefix(option, "set-proxy-v2-tlv-fmt")
+}
+
 // serverOptions returns the options in force, those of default-server first.
 func (v *verdict) serverOptions(of *config.Server) []setting {
 	var all []setting
 	for _, line := range of.Defaults {
-		all = append(all, v.options(v.subset.server, line, 1, config.TakesValue)...)
+		all = append(all, v.options(v.subset.server, line, 1, serverTakesValue)...)
 	}
-	all = append(all, v.options(v.subset.server, of.Line, 3, config.TakesValue)...)
+	all = append(all, v.options(v.subset.server, of.Line, 3, serverTakesValue)...)
 	var inForce []setting
 	undone := map[string]bool{}
 	for _, o := range slices.Backward(all) {
-		if name, negates := strings.CutPrefix(o.name, "no-"); negates {
+		if name, negates := strings.CutPrefix(o.name, "no-"); negates && o.treatment != refused {
 			undone[name] = true
 		} else if !undone[name] {
 			inForce = append(inForce, o)
@@ -60,6 +64,12 @@ func (v *verdict) server(of *config.Server) *Server {
 	s := &Server{
 		Name: of.Name, Weight: 1, Backup: of.Backup.Value, Disabled: of.Disabled.Value, SendProxy: of.SendProxy.Value,
 		Resolver: Resolver{Every: 10 * time.Second},
+	}
+	if _, literal := of.Address.IP(); !literal && of.Resolvers.IsSet() {
+		s.Resolver = v.resolver(of.Resolvers)
+	}
+	if family, _, found := strings.Cut(of.Address.Text, "@"); found && strings.ContainsAny(family, "46") {
+		s.Resolver.PreferIPv6 = strings.HasSuffix(family, "6")
 	}
 	s.Host, s.Port = v.serverAddress(of.Address)
 	options := v.serverOptions(of)
@@ -86,9 +96,6 @@ func (v *verdict) server(of *config.Server) *Server {
 		}
 	}
 	s.MaxConn = max(s.MaxConn, minConn)
-	if _, literal := of.Address.IP(); !literal && of.Resolvers.IsSet() {
-		v.resolver(&s.Resolver, of.Resolvers)
-	}
 	if check := v.check(of, options); of.Check.Value {
 		s.Check = check
 	}
@@ -110,47 +117,6 @@ func (v *verdict) serverAddress(a config.Address) (string, uint16) {
 	return host, portNumber(port)
 }
 
-func (v *verdict) check(of *config.Server, options []setting) *Check {
-	c := &Check{Of: of, Inter: 2 * time.Second, Fall: 3, Rise: 2}
-	observed, limit, onError := false, 10, "fail-check"
-	for _, o := range options {
-		switch o.name {
-		case "inter":
-			c.Inter = v.interval(o)
-		case "fastinter":
-			c.FastInter = v.interval(o)
-		case "downinter":
-			c.DownInter = v.interval(o)
-		case "fall":
-			c.Fall = v.number(o, 1, unbounded)
-		case "rise":
-			c.Rise = v.number(o, 1, unbounded)
-		case "port":
-			v.number(o, 1, 65535)
-		case "verify":
-			v.choice(o, "none", "required")
-		case "on-marked-down":
-			v.choice(o, "shutdown-sessions")
-			c.ShutdownSessions = true
-		case "observe":
-			observed = v.choice(o, "none", "layer4") == 1
-		case "error-limit":
-			limit = v.number(o, 1, unbounded)
-		case "on-error":
-			v.choice(o, "fastinter", "fail-check", "sudden-death", "mark-down")
-			onError = o.value
-		}
-	}
-	c.FastInter, c.DownInter = cmp.Or(c.FastInter, c.Inter), cmp.Or(c.DownInter, c.Inter)
-	if observed {
-		c.ErrorLimit, c.OnError = limit, onError
-	}
-	if _, port := splitAddress(of.Address.Text); of.Check.Value && of.Address.Path == "" && port == "" && of.Plan().Port == 0 {
-		v.refuse(of.Line.At(), "the check has no port to go to. Add one to the address, or write `port`")
-	}
-	return c
-}
-
 func (v *verdict) initAddr(o setting) netip.Addr {
 	for method := range strings.SplitSeq(o.value, ",") {
 		if ip, err := netip.ParseAddr(method); err == nil {
@@ -163,20 +129,21 @@ func (v *verdict) initAddr(o setting) netip.Addr {
 	return netip.Addr{}
 }
 
-func (v *verdict) resolver(r *Resolver, name config.Setting[string]) {
+func (v *verdict) resolver(name config.Setting[string]) Resolver {
+	r := Resolver{Every: time.Second, PreferIPv6: true}
 	section := v.resolvers[name.Value]
 	if section == nil {
 		// HAProxy makes this one by itself, from resolv.conf.
 		if name.Value != "default" {
 			v.refuse(name.At, "there is no resolvers section of this name. Add it, or remove the option to use the system's resolver")
 		}
-		return
+		return r
 	}
 	v.header(section)
 	for _, line := range section.Lines {
 		switch k, _, _ := v.directive(v.subset.resolvers, line); k.name {
-		case "hold valid":
-			r.Every = cmp.Or(v.duration(settingOf(k, line)), r.Every)
+		case "timeout resolve":
+			r.Every = v.interval(settingOf(k, line))
 		case "nameserver":
 			host, port := splitAddress(line.Word(2))
 			ip, err := netip.ParseAddr(host)
@@ -190,4 +157,5 @@ func (v *verdict) resolver(r *Resolver, name config.Setting[string]) {
 	if line := section.Find("parse-resolv-conf"); line != nil && len(r.Nameservers) > 0 {
 		v.warn(line.At(), "`parse-resolv-conf` has no effect beside `nameserver` lines: serve asks only those")
 	}
+	return r
 }
