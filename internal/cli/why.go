@@ -32,6 +32,7 @@ func whyCommand(streams Streams) *cobra.Command {
 		Long: `Say whether Kubernetes and Calico policy let FROM reach TO, and which rule decides.
 
 FROM and TO are namespace/name (a pod or a workload), svc/namespace/name or an address.
+A Service's DNS name works too, and so does deploy/name with -n.
 PORT is 9200, 53/udp or icmp. The exit status is 0 if it is allowed, 1 if it is denied
 or mixed, and 3 if it is unknown. With --probe it is also 1 if the attempt fails, and 3
 if an allowed connection could not be tried.`,
@@ -39,7 +40,13 @@ if an allowed connection could not be tried.`,
   fairway why shop/canary svc/shop/db 5432 --labels app=web,track=canary -f manifests/
   fairway why shop/web svc/shop/db 5432 --probe
   fairway why shop/web svc/shop/db 5432 --fix > allow.yaml`,
-		Args: cobra.ExactArgs(3), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 3 {
+				return errors.New("why takes FROM, TO and PORT as three words, such as: fairway why shop/web svc/shop/db 5432")
+			}
+			return nil
+		},
+		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	flags.addTo(cmd)
 	probe.addTo(cmd)

@@ -42,6 +42,7 @@ func resolve(c *policy.Cluster, name, namespace string, packet traffic.Packet) (
 	if ip, err := netip.ParseAddr(name); err == nil {
 		return atAddress(c, ip.Unmap().WithZone(""), packet), nil
 	}
+	name = usualSpelling(c, name, namespace)
 	for _, prefix := range []string{"svc/", "service/"} {
 		if rest, found := strings.CutPrefix(name, prefix); found && (strings.Contains(rest, "/") || len(named(c, name)) == 0) {
 			if service := c.Service(qualified(rest, namespace)); service != nil {
@@ -175,7 +176,8 @@ func resolveSource(c *policy.Cluster, q Question) ([]*policy.Peer, error) {
 // TrialPod is the pod that a question with Labels or an Account is about. If From exists, it is that
 // pod with these changes.
 func TrialPod(c *policy.Cluster, q Question) (kube.Pod, error) {
-	id := qualified(q.From, cmp.Or(q.Namespace, "default"))
+	q.Namespace = cmp.Or(q.Namespace, "default")
+	id := qualified(usualSpelling(c, q.From, q.Namespace), q.Namespace)
 	namespace, name := policy.SplitID(id)
 	if _, err := netip.ParseAddr(q.From); err == nil || strings.Contains(name, "/") || name == "" {
 		return kube.Pod{}, fmt.Errorf("labels and a service account belong to a pod, and %s is not namespace/name", q.From)
