@@ -19,11 +19,11 @@ var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
 	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
-	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "compare", "demo",
+	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "report/htmlpage", "compare", "demo",
 	"proxy/hello", "proxy/spec", "proxy/status", "proxy/status/statustest",
 	firstImpure, "probe", "cluster", "podprobe", "collect", "doctor", "remote",
 	"change/safefile", "change/journal", "change/reload", "change",
-	"proxy/admin", "proxy/page", "proxy/discover", "proxy/logging", "proxy", "cli",
+	"proxy/admin", "proxy/page", "proxy/discover", "proxy/logging", "proxy", "proxy/load", "cli",
 	// The lab serves tests only, so nothing may import it.
 	"lab",
 }

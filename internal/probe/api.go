@@ -26,6 +26,8 @@ type apiClient struct {
 	credentials *Credentials
 	// strict refuses a certificate that kubectl would refuse. Otherwise any is accepted.
 	strict bool
+	// sawBody, unless it is nil, is shown the body of each answer.
+	sawBody func([]byte)
 }
 
 type apiAnswer struct {
@@ -86,7 +88,9 @@ func (c apiClient) exchange(conn net.Conn, path string, authenticate bool, attem
 		return err
 	}
 	text, err := io.ReadAll(body)
-	attempt.Code, attempt.Failing = code, failingComponents(text)
+	if attempt.Code, attempt.Failing = code, failingComponents(text); c.sawBody != nil {
+		c.sawBody(text)
+	}
 	// A body that is cut off or over the cap takes nothing away from the status. A hang does.
 	var network net.Error
 	if errors.As(err, &network) && network.Timeout() {

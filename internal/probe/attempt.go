@@ -65,6 +65,16 @@ type call struct {
 	tls *tls.Config
 	// talk is nil if connecting is all. It fills in what it learns.
 	talk func(net.Conn, *observe.Attempt) error
+	// limits are zero for a call that waits as long as its context does.
+	limits Limits
+}
+
+// Limits are the deadlines of one request.
+type Limits struct {
+	// Connect includes the TLS handshake.
+	Connect time.Duration
+	// Reply starts after that. If it is 0, Connect limits the whole request.
+	Reply time.Duration
 }
 
 // do makes the call and times its stages. The error is the one that the attempt describes.
@@ -85,12 +95,16 @@ func (c call) stages(ctx context.Context, attempt *observe.Attempt) error {
 
 	dialer := net.Dialer{Timeout: max(c.to.connectDeadline, minConnectLimit) + connectMargin}
 	start := time.Now()
+	if c.limits.Connect > 0 {
+		dialer.Timeout, dialer.Deadline = 0, start.Add(c.limits.Connect)
+	}
 	tcp, err := dialer.DialContext(ctx, "tcp", address.String())
 	attempt.Connect = time.Since(start)
 	if err != nil {
 		return err
 	}
 	defer tcp.Close()
+	_ = tcp.SetDeadline(dialer.Deadline)
 	defer context.AfterFunc(ctx, func() { _ = tcp.SetDeadline(time.Now()) })()
 	if c.proxyVersion != 0 {
 		if _, err := tcp.Write(proxyHeader(c.proxyVersion, tcp.LocalAddr(), tcp.RemoteAddr())); err != nil {
@@ -113,6 +127,9 @@ func (c call) stages(ctx context.Context, attempt *observe.Attempt) error {
 
 	if c.talk != nil {
 		attempt.Stage, start = observe.Replying, time.Now()
+		if c.limits.Reply > 0 {
+			_ = tcp.SetDeadline(start.Add(c.limits.Reply))
+		}
 		err = c.talk(conn, attempt)
 		attempt.Reply = time.Since(start)
 	}

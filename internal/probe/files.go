@@ -21,12 +21,14 @@ const (
 // tlsFiles reads the files that server lines name, each once however many servers share it.
 type tlsFiles struct {
 	root string
+	// dir is where relative paths start, if that is known.
+	dir  string
 	cas  map[string]func() (authorities, error)
 	crts map[string]func() (*tls.Certificate, error)
 }
 
 func newTLSFiles(root string) *tlsFiles {
-	return &tlsFiles{root, map[string]func() (authorities, error){}, map[string]func() (*tls.Certificate, error){}}
+	return &tlsFiles{root: root, cas: map[string]func() (authorities, error){}, crts: map[string]func() (*tls.Certificate, error){}}
 }
 
 func (f *tlsFiles) authorities(path string) (authorities, error) {
@@ -66,6 +68,9 @@ func (f *tlsFiles) loadIdentity(path string) (*tls.Certificate, error) {
 
 // read returns errors without the path, which callers give as the configuration spells it.
 func (f *tlsFiles) read(path string) ([]byte, error) {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(f.dir, path)
+	}
 	data, err := readUnder(f.root, path)
 	var pathErr *fs.PathError
 	if errors.As(err, &pathErr) {

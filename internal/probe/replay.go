@@ -44,9 +44,25 @@ func newReplayer(s *config.Server, files *tlsFiles) (*replayer, error) {
 
 // replay returns an error if what happened says nothing about what HAProxy would find.
 func (r *replayer) replay(ctx context.Context) (observe.Replay, error) {
+	patient, attempt, err := r.send(ctx, r.call)
+	if reason := r.inconclusive(attempt, err); reason != nil {
+		return observe.Replay{}, reason
+	}
+	replyTimeout, _ := r.replyFailures()
+	return observe.Replay{Attempt: attempt, Patient: patient, Verdict: underDeadlines(patient, attempt, r.deadlines, replyTimeout)}, nil
+}
+
+func (r *replayer) replyFailures() (timeout, invalid stat.CheckStatus) {
+	if r.proxy.Health.Kind.Value == config.SSLHelloCheck {
+		return stat.L6Timeout, stat.L6Invalid
+	}
+	return stat.L7Timeout, stat.L7Invalid
+}
+
+// send makes the check on this call. The error is the one that the attempt describes.
+func (r *replayer) send(ctx context.Context, c call) (stat.Check, observe.Attempt, error) {
 	// answer is set as soon as the reply decides the check, with the time since the request.
 	var answer stat.Check
-	c, replyTimeout, replyInvalid := r.call, stat.L7Timeout, stat.L7Invalid
 	switch r.proxy.Health.Kind.Value {
 	case config.HTTPCheck:
 		c.talk = func(conn net.Conn, attempt *observe.Attempt) (err error) {
@@ -54,7 +70,6 @@ func (r *replayer) replay(ctx context.Context) (observe.Replay, error) {
 			return err
 		}
 	case config.SSLHelloCheck:
-		replyTimeout, replyInvalid = stat.L6Timeout, stat.L6Invalid
 		c.talk = func(conn net.Conn, _ *observe.Attempt) (err error) {
 			answer, err = sslHelloCheck(conn)
 			return err
@@ -62,15 +77,12 @@ func (r *replayer) replay(ctx context.Context) (observe.Replay, error) {
 	}
 
 	attempt, err := c.do(ctx)
-	if reason := r.inconclusive(attempt, err); reason != nil {
-		return observe.Replay{}, reason
-	}
-	patient := answer
-	patient.Duration += attempt.Connect + attempt.Handshake
 	if answer.Status == "" {
-		patient = stat.Check{Status: statusOf(attempt, err, replyTimeout, replyInvalid), Info: attempt.Error, Duration: attempt.Total()}
+		replyTimeout, replyInvalid := r.replyFailures()
+		return stat.Check{Status: statusOf(attempt, err, replyTimeout, replyInvalid), Info: attempt.Error, Duration: attempt.Total()}, attempt, err
 	}
-	return observe.Replay{Attempt: attempt, Patient: patient, Verdict: underDeadlines(patient, attempt, r.deadlines, replyTimeout)}, nil
+	answer.Duration += attempt.Connect + attempt.Handshake
+	return answer, attempt, err
 }
 
 func (r *replayer) inconclusive(attempt observe.Attempt, err error) error {

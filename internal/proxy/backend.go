@@ -1,0 +1,148 @@
+//go:build linux
+
+package proxy
+
+import (
+	"container/list"
+	"fmt"
+	"slices"
+
+	"fairway/internal/proxy/logging"
+	"fairway/internal/proxy/spec"
+	"fairway/internal/proxy/status"
+)
+
+// A backend outlives reloads, for as long as the file has its name.
+type backend struct {
+	poolCounters
+	replayBudget
+	rounds
+	b    *Balancer
+	spec *spec.Backend
+	// removed marks one that the file no longer has, and followed one that discovery fills.
+	removed, followed bool
+
+	servers []*server
+	// candidates is room for pick to work in.
+	candidates []*server
+	queue      list.List
+	waking     bool
+
+	lastResort uint64
+	mover      timer
+}
+
+func (b *Balancer) newBackend() *backend {
+	k := &backend{b: b}
+	k.changedAt = b.now
+	k.nextRound.owner, k.mover.owner = onExpiry(k.roundDue), onExpiry(k.moveSessions)
+	return k
+}
+
+func (k *backend) admit() {
+	k.traffic.opened(k.b.now)
+	k.earnReplay()
+}
+
+func (k *backend) announce(level int, format string, values ...any) {
+	k.b.log.Announce(k.spec.Logs, level, fmt.Sprintf(format, values...))
+}
+
+// hasReady reports whether some server is fit for new connections.
+func (k *backend) hasReady() bool {
+	return slices.ContainsFunc(k.servers, func(v *server) bool { return v.eligible() && v.rank == rankReady })
+}
+
+// review works out what follows from a change to any server's health, state or weight.
+func (k *backend) review() {
+	k.chooseList()
+	best := noClass
+	for _, v := range k.servers {
+		best = min(best, v.health())
+	}
+	var changed []*server
+	for _, v := range k.servers {
+		if v.setDown(v.countsAsDown(best), k.b.now) {
+			changed = append(changed, v)
+		}
+	}
+	for _, v := range changed {
+		if !v.down {
+			v.warmingSince = k.b.now
+		}
+		v.logState()
+	}
+	if active, backup := k.countUp(); k.setDown(active+backup == 0, k.b.now) && k.down && !k.removed {
+		if best == noClass {
+			k.announce(logging.Emergency, "backend %s has no server available!", k.spec.Name)
+		} else {
+			k.announce(logging.Emergency, "backend %s has no ready server: connections go to those that fail least.", k.spec.Name)
+		}
+	}
+	k.wakeQueue()
+	k.considerMoving()
+}
+
+// countsAsDown is the state that is shown. A slow server is UP while none is better.
+func (v *server) countsAsDown(best class) bool {
+	switch {
+	case v.admin == status.Maint || !v.address.IsValid():
+		return true
+	case v.back.b.strict:
+		return v.check.down
+	}
+	return v.rank > rankSlow || v.ownHealth() > best
+}
+
+func (k *backend) countUp() (active, backup int) {
+	for _, v := range k.servers {
+		switch {
+		case !v.eligible() || v.down:
+		case v.spec.Backup:
+			backup++
+		default:
+			active++
+		}
+	}
+	return active, backup
+}
+
+// usable is nbsrv. A server that is only slow counts, so that slow health never empties a pool.
+func (k *backend) usable() int {
+	switch active, backup := k.countUp(); {
+	case active > 0:
+		return active
+	case k.spec.AllBackups:
+		return backup
+	default:
+		return min(backup, 1)
+	}
+}
+
+// named is the server that operators know by this name, or nil.
+func (k *backend) named(name string) *server {
+	for _, v := range k.servers {
+		if v.spec.Name == name && !v.retired {
+			return v
+		}
+	}
+	return nil
+}
+
+// pools answers conditions on the loop.
+type pools Balancer
+
+func (p *pools) Usable(backend string) int {
+	if k := p.backendNamed[backend]; k != nil {
+		return k.usable()
+	}
+	return 0
+}
+
+func (p *pools) ServerUp(backend, server string) bool {
+	if k := p.backendNamed[backend]; k != nil {
+		v := k.named(server)
+		return v != nil && !v.down
+	}
+	return false
+}

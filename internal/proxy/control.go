@@ -1,0 +1,179 @@
+//go:build linux
+
+package proxy
+
+import (
+	"cmp"
+	"net/netip"
+	"os"
+	"slices"
+	"time"
+
+	"fairway/internal/proxy/logging"
+	"fairway/internal/proxy/spec"
+	"fairway/internal/proxy/status"
+)
+
+// Usable is nbsrv.
+func (b *Balancer) Usable(backend string) (n int) {
+	b.call(func() { n = (*pools)(b).Usable(backend) })
+	return n
+}
+
+// ServerUp is srv_is_up.
+func (b *Balancer) ServerUp(backend, server string) (up bool) {
+	b.call(func() { up = (*pools)(b).ServerUp(backend, server) })
+	return up
+}
+
+// Change alters one server.
+func (b *Balancer) Change(backend, server string, change status.Change) error {
+	err := status.ErrNoBackend
+	b.call(func() {
+		if k := b.backendNamed[backend]; k != nil {
+			if v := k.named(server); v == nil {
+				err = status.ErrNoServer
+			} else {
+				err = nil
+				v.change(change)
+			}
+		}
+	})
+	return err
+}
+
+func (v *server) change(c status.Change) {
+	k := v.back
+	if c.Admin != nil {
+		v.setAdmin(*c.Admin)
+	}
+	v.weight, v.maxConn = *cmp.Or(c.Weight, &v.weight), *cmp.Or(c.MaxConn, &v.maxConn)
+	if c.Address.IsValid() {
+		v.name.pinned = true
+		v.readdress(withPort(c.Address, v.address.Port()))
+	}
+	if c.Checks != nil && v.checksPaused == *c.Checks {
+		v.checksPaused = !*c.Checks
+		v.forgetStreaks()
+		v.restartChecks()
+	}
+	if c.Up != nil {
+		v.forceHealth(*c.Up)
+	}
+	k.review()
+	shutsDown := v.spec.Check != nil && v.spec.Check.ShutdownSessions
+	for _, other := range k.servers {
+		switch {
+		case other.spec.Name != v.spec.Name:
+		case c.Shutdown:
+			other.endSessions(killed)
+		case shutsDown && (c.Admin != nil && v.admin == status.Maint || c.Up != nil && !*c.Up):
+			other.endSessions(serverDown)
+		}
+	}
+}
+
+func (v *server) setAdmin(state status.Admin) {
+	was := v.admin
+	switch v.admin = state; {
+	case state == was:
+	case state == status.Maint:
+		v.check.health = 0
+	case was == status.Maint:
+		// It is trusted again, but the first failure is enough.
+		if v.check.down, v.standing = false, (standing{}); v.spec.Check != nil {
+			v.check.health = v.spec.Check.Rise
+		}
+		if v.restartChecks(); v.back.ranksByReadyz {
+			v.doubt()
+		}
+	case state == status.Drain:
+		v.back.announce(logging.Notice, "%s enters drain state.", v.title())
+	default:
+		v.back.announce(logging.Notice, "%s is UP (leaving forced drain).", v.title())
+	}
+}
+
+func (v *server) forceHealth(up bool) {
+	v.forgetStreaks()
+	v.check.down, v.check.health, v.rank, v.deadSince = !up, 0, rankDead, v.back.b.now
+	if !up {
+		return
+	}
+	if v.rank = rankReady; v.spec.Check != nil {
+		v.check.health = v.spec.Check.Rise + v.spec.Check.Fall - 1
+	}
+}
+
+// setDiscovered takes the cluster's list of API servers.
+func (b *Balancer) setDiscovered(addresses []netip.AddrPort) {
+	b.post(func() {
+		b.discovered = addresses
+		for _, k := range b.backends {
+			k.listDiscovered()
+		}
+	})
+}
+
+// apiAddresses are the servers that discovery may ask, best first.
+func (b *Balancer) apiAddresses() (addresses []netip.AddrPort) {
+	b.call(func() {
+		i := slices.IndexFunc(b.backends, func(k *backend) bool { return k.followed && !k.removed })
+		if i < 0 {
+			return
+		}
+		servers := slices.Clone(b.backends[i].servers)
+		slices.SortStableFunc(servers, func(a, b *server) int { return cmp.Compare(a.class(), b.class()) })
+		for _, v := range servers {
+			if v.address.IsValid() && v.address.Port() != 0 && (v.inFile || v.discovered) {
+				addresses = append(addresses, v.address)
+			}
+		}
+	})
+	return addresses
+}
+
+// Snapshot is the state at this moment.
+func (b *Balancer) Snapshot() status.Snapshot {
+	snapshot := status.Snapshot{Spec: &spec.Spec{}, Stopping: true}
+	b.call(func() { snapshot = b.snapshot() })
+	return snapshot
+}
+
+func (b *Balancer) snapshot() status.Snapshot {
+	s := status.Snapshot{
+		Spec: b.spec, Version: b.version, PID: os.Getpid(), Strict: b.strict, Now: time.Now(), Started: b.started, Loaded: b.loaded,
+		Reloads: b.reloads, FailedReloads: b.failedReloads, ReloadError: b.reloadError, Stopping: b.draining,
+		FileLimit: b.fileLimit, Traffic: b.traffic.snapshot(b.now), Shed: b.shed, DroppedLogs: b.log.Dropped(),
+	}
+	for _, f := range b.frontends {
+		s.Frontends = append(s.Frontends, status.Frontend{
+			Spec: f.spec, Traffic: f.traffic.snapshot(b.now), Full: f.full(), DeniedConnections: f.deniedConnections, DeniedContent: f.deniedContent,
+		})
+	}
+	for _, k := range b.backends {
+		if !k.removed {
+			s.Backends = append(s.Backends, k.status())
+		}
+	}
+	return s
+}
+
+func (k *backend) status() status.Backend {
+	s := status.Backend{
+		Spec: k.spec, Pool: k.snapshot(k.b.now, k.queue.Len()), API: k.ranksByReadyz,
+		Replays: k.replays, ReplaysDenied: k.replaysDenied, LastResort: k.lastResort,
+	}
+	for _, v := range k.servers {
+		if v.retired {
+			continue
+		}
+		s.Servers = append(s.Servers, status.Server{
+			Spec: v.spec, Pool: v.snapshot(k.b.now, v.queued), Address: v.address, Admin: v.admin, Rank: v.rank,
+			Weight: v.weight, EffectiveWeight: (v.share() + weightScale - 1) / weightScale, MaxConn: v.maxConn,
+			Checked: v.spec.Check != nil || k.ranksByReadyz, ChecksPaused: v.checksPaused,
+			Health: v.check.health, Check: v.explanation(), FailedChecks: v.check.failures, Moved: v.moved,
+		})
+	}
+	return s
+}

@@ -1,0 +1,169 @@
+//go:build linux
+
+package proxy
+
+import (
+	"bytes"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	readSize = 32 << 10
+	// bulkSize is the read after which splice is cheaper than copying.
+	bulkSize = 16 << 10
+	// maxTurns is how many reads one flow gets before the others have their turn.
+	maxTurns = 8
+)
+
+// A flow is one direction of a connection. It holds bytes only after a short write.
+type flow struct {
+	held []byte
+	pipe *pipe
+	// bytes counts what was read.
+	bytes uint64
+	bulk  bool
+	// ended says that nothing more will be read.
+	ended bool
+	// shut says that the end was passed on.
+	shut bool
+}
+
+func (f *flow) waiting() bool { return len(f.held) > 0 || f.pipe != nil }
+
+func (f *flow) done() bool { return f.ended && !f.waiting() }
+
+// pump moves what it can, and reports whether it stopped only to let others have a turn.
+func (s *session) pump(f *flow, from, to *socket) (more bool) {
+	for turn := 0; ; turn++ {
+		if f.waiting() {
+			s.flush(f, to)
+		}
+		switch {
+		case to.failed:
+			s.discard(f)
+			return false
+		case f.waiting() || f.ended || !from.readable:
+			return false
+		case turn == maxTurns:
+			return true
+		}
+		if f.bulk && !from.urgent {
+			f.pipe = s.b.pipes.lend(s.b.hasRoom())
+		}
+		if f.pipe != nil {
+			s.fillPipe(f, from)
+		} else if data := s.read(f, from); len(data) > 0 {
+			if rest := s.write(to, data); len(rest) > 0 {
+				f.held = bytes.Clone(rest)
+			}
+		}
+	}
+}
+
+// read returns bytes in the buffer that all connections share.
+func (s *session) read(f *flow, from *socket) []byte {
+	buffer := s.b.buffer[:]
+	n, errno := recv(int(from.fd), buffer, 0)
+	if !s.received(f, from, n, errno) {
+		return nil
+	}
+	// A short read has drained the socket, which saves the call that would say so.
+	if n < len(buffer) && !from.urgent && !from.failed {
+		from.readable, f.ended = false, from.hungUp
+	}
+	return buffer[:n]
+}
+
+func (s *session) fillPipe(f *flow, from *socket) {
+	n, errno := splice(int(from.fd), f.pipe.in, pipeSize)
+	if errno == 0 && n > 0 {
+		s.received(f, from, n, errno)
+		f.pipe.holds = n
+		return
+	}
+	s.b.pipes.takeBack(f.pipe)
+	f.pipe = nil
+	switch errno {
+	case unix.EAGAIN:
+		from.readable = false
+	case unix.ECONNRESET, unix.EPIPE, unix.ETIMEDOUT:
+		s.received(f, from, n, errno)
+	default:
+		// splice also gives nothing at urgent data, or where it is forbidden. A plain read will tell.
+		f.bulk = false
+	}
+}
+
+// received records the result of a read, and reports whether it gave bytes.
+func (s *session) received(f *flow, from *socket, n int, errno unix.Errno) bool {
+	switch {
+	case errno == unix.EAGAIN:
+		from.readable = false
+	case errno != 0:
+		f.ended, from.failed = true, true
+	case n == 0:
+		f.ended = true
+	default:
+		f.bytes += uint64(n)
+		f.bulk, s.active = n >= bulkSize, s.b.now
+		return true
+	}
+	return false
+}
+
+// write returns what the socket did not take.
+func (s *session) write(to *socket, data []byte) []byte {
+	if !to.writable {
+		return data
+	}
+	n, errno := send(int(to.fd), data)
+	if !s.sent(to, errno) {
+		return data
+	}
+	if n < len(data) {
+		to.writable = false
+		return data[n:]
+	}
+	return nil
+}
+
+func (s *session) sent(to *socket, errno unix.Errno) bool {
+	switch errno {
+	case 0:
+		s.active = s.b.now
+	case unix.EAGAIN:
+		to.writable = false
+	default:
+		// What the peer sent before it failed can still be read.
+		to.failed, to.readable = true, true
+	}
+	return errno == 0
+}
+
+func (s *session) flush(f *flow, to *socket) {
+	if len(f.held) > 0 {
+		f.held = s.write(to, f.held)
+		return
+	}
+	for f.pipe.holds > 0 {
+		if !to.writable {
+			return
+		}
+		n, errno := splice(f.pipe.out, int(to.fd), f.pipe.holds)
+		if !s.sent(to, errno) {
+			return
+		}
+		f.pipe.holds -= n
+	}
+	s.b.pipes.takeBack(f.pipe)
+	f.pipe = nil
+}
+
+// discard ends a flow whose reader is gone.
+func (s *session) discard(f *flow) {
+	if f.pipe != nil {
+		s.b.pipes.takeBack(f.pipe)
+	}
+	f.held, f.pipe, f.ended, f.shut = nil, nil, true, true
+}

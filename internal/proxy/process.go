@@ -1,0 +1,219 @@
+//go:build linux
+
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+	"golang.org/x/sys/unix"
+
+	"fairway/internal/phrase"
+	"fairway/internal/proxy/logging"
+)
+
+// defaultDrain ends before the 30 s after which Kubernetes kills a pod.
+const defaultDrain = 25 * time.Second
+
+// A process does what may block, so that the loop never has to: loading, binding and signals.
+type process struct {
+	Options
+	b        *Balancer
+	plan     *Plan
+	bindings []binding
+}
+
+// Serve runs a balancer as this process, until a signal stops it or ctx ends.
+func Serve(ctx context.Context, o Options) error {
+	// This thread alone keeps the capabilities that a reload needs.
+	runtime.LockOSThread()
+	reloads, stops := make(chan os.Signal, 1), make(chan os.Signal, 2)
+	signal.Notify(reloads, unix.SIGUSR2, unix.SIGHUP)
+	signal.Notify(stops, unix.SIGTERM, unix.SIGUSR1, unix.SIGINT)
+	signal.Ignore(unix.SIGPIPE)
+	tuneRuntime()
+
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	log := logging.Start(o.Stdout, o.Stderr)
+	defer log.Close()
+	p, err := start(ctx, o, log)
+	if err != nil {
+		return err
+	}
+	defer p.writePIDFile()()
+	if err := p.dropPrivileges(); err != nil {
+		return err
+	}
+	ended := p.launch()
+	notify(daemon.SdNotifyReady)
+
+	for draining := false; ; {
+		select {
+		case err := <-ended:
+			return err
+		case <-reloads:
+			notify(daemon.SdNotifyReloading, daemon.SdNotifyMonotonicUsec())
+			notify(daemon.SdNotifyReady, "STATUS="+p.reload())
+		case stop := <-stops:
+			notify(daemon.SdNotifyStopping)
+			if draining || stop == unix.SIGINT {
+				p.b.post(p.b.stop)
+			} else {
+				timeout := cmp.Or(o.DrainTimeout, p.plan.Spec.HardStopAfter, defaultDrain)
+				p.b.post(func() { p.b.drain(timeout) })
+			}
+			draining, reloads = true, nil
+		case <-ctx.Done():
+			p.b.post(p.b.stop)
+			return <-ended
+		}
+	}
+}
+
+func notify(states ...string) {
+	_, _ = daemon.SdNotify(false, strings.Join(states, "\n")) // systemd acts on the silence.
+}
+
+// start does all that can fail, and takes no connection yet.
+func start(ctx context.Context, o Options, log *logging.Logger) (*process, error) {
+	b, err := newBalancer(ctx, o, log)
+	if err != nil {
+		return nil, err
+	}
+	p := &process{Options: o, b: b}
+	if err := p.load(); err != nil {
+		b.shut()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) load() error {
+	plan, err := p.Plan(p.b.ctx)
+	if err != nil {
+		return err
+	}
+	bindings, err := bindAll(p.b.ctx, plan, p.bindings)
+	if err == nil {
+		p.plan, p.bindings = plan, bindings
+	}
+	return err
+}
+
+// launch starts the loop, and returns where its end is reported.
+func (p *process) launch() <-chan error {
+	b, ended := p.b, make(chan error, 1)
+	if p.Discovery != nil {
+		b.discovered = p.Discovery.Cached()
+	}
+	go func() { ended <- b.run() }()
+	p.switchOver("Serving")
+	if p.Discovery != nil {
+		go p.Discovery.Follow(b.ctx, b.apiAddresses, b.setDiscovered, func(text string) {
+			b.post(func() { b.announce(logging.Warning, text) })
+		})
+	}
+	return ended
+}
+
+func (p *process) switchOver(verb string) {
+	plan := p.plan
+	for _, warning := range plan.Warnings {
+		p.warn(warning)
+	}
+	var fronts []string
+	for _, opened := range p.bindings {
+		if opened.front != nil {
+			fronts = append(fronts, opened.front.Name+" on "+opened.place.address.String())
+		}
+	}
+	const named = 8
+	if len(fronts) > named {
+		fronts = append(fronts[:named], strconv.Itoa(len(fronts)-named)+" more")
+	}
+	p.b.call(func() {
+		p.b.apply(plan, p.bindings)
+		p.b.announce(logging.Notice, verb+" "+phrase.List(fronts)+".")
+	})
+}
+
+func (p *process) warn(text string) {
+	p.b.log.Announce(p.plan.Spec.Logs, logging.Warning, "warning: "+text)
+}
+
+// reload returns a line for systemd's status.
+func (p *process) reload() string {
+	before := p.plan.Spec
+	err := p.load()
+	if err == nil {
+		if now := p.plan.Spec; now.User != before.User || now.Group != before.Group || now.PIDFile != before.PIDFile {
+			p.warn("user, group and pidfile change only with a restart")
+		}
+		p.switchOver("Reloaded, and serving")
+	}
+	p.b.call(func() { p.b.noteReload(err) })
+	if err == nil {
+		return ""
+	}
+	const failed = "The reload failed, and the old configuration goes on serving"
+	for line := range strings.Lines(failed + ":\n" + err.Error()) {
+		p.b.log.Announce(before.Logs, logging.Alert, strings.TrimSuffix(line, "\n"))
+	}
+	return failed
+}
+
+func (p *process) writePIDFile() (remove func()) {
+	path, pid := p.plan.Spec.PIDFile, fmt.Sprintln(os.Getpid())
+	if path == "" {
+		return func() {}
+	}
+	// A new file is made, so that a link in its place is never followed.
+	_ = os.Remove(path)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err == nil {
+		_, err = file.WriteString(pid)
+		file.Close()
+	}
+	if err != nil {
+		p.warn("there is no pidfile: " + err.Error())
+	}
+	return func() {
+		if now, _ := os.ReadFile(path); string(now) == pid {
+			_ = os.Remove(path) // Without root, the directory may not allow it.
+		}
+	}
+}
+
+func (p *process) dropPrivileges() error {
+	who, warning := identityFor(p.plan.Spec)
+	if warning != "" {
+		p.warn(warning)
+	}
+	if p.Discovery != nil && p.CacheDir != "" {
+		// Discovery says so if it then cannot write there.
+		_ = os.MkdirAll(p.CacheDir, 0o755)
+		_ = os.Lchown(p.CacheDir, who.uid, who.gid)
+	}
+	return who.assume(func() bool {
+		_, err := p.Load()
+		return err == nil
+	})
+}
+
+// tuneRuntime yields to GOGC and GOMAXPROCS in the environment.
+func tuneRuntime() {
+	// The loop allocates little, so a small heap costs few collections.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+}

@@ -1,0 +1,156 @@
+//go:build linux
+
+package proxy
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/probe"
+	"fairway/internal/proxy/spec"
+)
+
+const (
+	roundEvery = time.Second
+	// An answer within briskLimit shows a server to be well. One that is overdue brings a doubt.
+	briskLimit = 500 * time.Millisecond
+	stageLimit = time.Second
+	// patientLimit tells slow handshakes from none, while no server is brisk.
+	patientLimit = 5 * time.Second
+	maxProbes    = 3
+	// maxGuesses is how often servers that may not be API servers are asked.
+	maxGuesses = 3
+)
+
+// rounds probe /readyz on all of a backend's servers at the same moment, so that a stall which
+// they share never looks like one server's fault.
+type rounds struct {
+	// ranksByReadyz is set once a server has answered as an API server does.
+	ranksByReadyz bool
+	nextRound     timer
+	roundAt       instant
+	hurried       bool
+	// guesses counts the rounds before that answer.
+	guesses int
+}
+
+// A readyzProbe is one server's part in the rounds.
+type readyzProbe struct {
+	// pending are the starts of the probes under way, oldest first.
+	pending   []instant
+	startedAt instant
+	// settled is the start of the latest probe whose result has counted.
+	settled instant
+	// era tells these probes from those of an earlier address.
+	era  int
+	last stat.Check
+}
+
+func (r *readyzProbe) forget() {
+	r.era++
+	r.pending, r.startedAt = nil, 0
+}
+
+func (k *backend) hurryRound() {
+	if k.b.strict || k.spec.API == spec.NotAPI && !k.followed {
+		return
+	}
+	k.hurried = true
+	if at := max(k.b.now, k.roundAt+minProbeGap); k.nextRound.place == 0 || at < k.nextRound.at {
+		k.b.timers.set(&k.nextRound, at)
+	}
+}
+
+// roundDue runs twice in each round: to start it, and to look for answers that are overdue.
+func (k *backend) roundDue() {
+	now := k.b.now
+	for _, v := range k.servers {
+		r := &v.readyz
+		overdue := slices.ContainsFunc(r.pending, func(began instant) bool { return began > r.settled && now-began >= briskLimit })
+		if overdue && k.ranksByReadyz && v.rank == rankReady {
+			v.doubtedAt, v.doubtedUntil, k.hurried = now, now+doubtLasts, true
+		}
+	}
+	if k.hurried || now >= k.roundAt+k.roundGap() {
+		k.startRound()
+	}
+	if k.ranksByReadyz || k.likely() || k.guesses < maxGuesses {
+		next := k.roundAt + briskLimit
+		if next <= now {
+			next = max(k.roundAt+roundEvery, now+briskLimit)
+		}
+		k.b.timers.set(&k.nextRound, next)
+	}
+}
+
+func (k *backend) likely() bool { return k.followed || looksLikeAPI(k.spec) }
+
+// roundGap grows while no server has answered, since these may be no API servers after all.
+func (k *backend) roundGap() time.Duration {
+	if k.ranksByReadyz {
+		return roundEvery
+	}
+	return min(max(roundEvery, time.Duration(k.guesses)*roundEvery/4), maxBackoff)
+}
+
+func (k *backend) startRound() {
+	k.hurried = false
+	if !k.ranksByReadyz {
+		// Without a hint in the file, only servers that are known to speak TLS are asked.
+		if !k.likely() && (!k.sawTLS || k.guesses >= maxGuesses) {
+			return
+		}
+		k.guesses++
+	}
+	k.roundAt = k.b.now
+	limits := probe.Limits{Connect: stageLimit, Reply: stageLimit}
+	if !slices.ContainsFunc(k.servers, func(v *server) bool { return v.checksRun() && v.well.to != 0 }) {
+		limits.Connect = patientLimit
+	}
+	for _, v := range k.servers {
+		r := &v.readyz
+		if v.checksRun() && v.address.Port() != 0 && len(r.pending) < maxProbes && (r.startedAt == 0 || k.b.now >= r.startedAt+v.backoff()) {
+			v.askReady(limits)
+		}
+	}
+}
+
+func (v *server) askReady(limits probe.Limits) {
+	b, r := v.back.b, &v.readyz
+	began, era := b.now, r.era
+	r.startedAt, r.pending = began, append(r.pending, began)
+	address, proxyVersion, like := v.address, v.spec.SendProxy, v.check.checker
+	go func() {
+		result := probe.Ready(b.ctx, address, proxyVersion, like, limits)
+		b.post(func() {
+			if era == r.era {
+				r.pending = slices.DeleteFunc(r.pending, func(at instant) bool { return at == began })
+				v.answered(result, began)
+			}
+		})
+	}()
+}
+
+func (v *server) answered(result probe.Result, began instant) {
+	k, r := v.back, &v.readyz
+	if !k.ranksByReadyz && result.Code != 0 && (k.likely() || result.Kubernetes) {
+		k.ranksByReadyz = true
+		k.hurryRound()
+	}
+	// A probe that fails after a later one has passed lost a packet, and no more.
+	if !k.ranksByReadyz || !result.Conclusive() || began < r.settled {
+		return
+	}
+	r.settled, r.last = began, result.Check
+	if failing := result.Attempt.Failing; len(failing) > 0 {
+		r.last.Info = "/readyz fails: " + strings.Join(failing[:min(len(failing), 3)], ", ")
+	}
+	f := judged(result, result.Passed(), began)
+	if f.brisk = f.brisk && result.Duration < briskLimit; f.rank == rankReady && result.Attempt.Connect+result.Attempt.Handshake > stageLimit {
+		f.rank = rankSlow
+	}
+	v.note(f, f.rank)
+	k.review()
+}

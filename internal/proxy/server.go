@@ -1,0 +1,160 @@
+//go:build linux
+
+package proxy
+
+import (
+	"net/netip"
+	"time"
+
+	"fairway/internal/proxy/spec"
+	"fairway/internal/proxy/status"
+)
+
+const (
+	// weightScale lets slowstart go in steps finer than one weight.
+	weightScale = 16
+	// doubtLasts is how long a suspicion keeps new connections away, unless a probe lifts it sooner.
+	doubtLasts = 2 * time.Second
+)
+
+// A server outlives reloads, for as long as the file has its name and address.
+type server struct {
+	poolCounters
+	spec *spec.Server
+	back *backend
+	// address is invalid while a name has not resolved. Its port is 0 for the client's own.
+	address netip.AddrPort
+	// inFile and discovered say which lists have the server. A retired one gets no new connections,
+	// but is probed while it has old ones.
+	inFile, discovered, retired bool
+
+	admin           status.Admin
+	weight, maxConn int
+	// warmingSince is when slowstart began, or never.
+	warmingSince instant
+
+	standing
+	check        fileCheck
+	readyz       readyzProbe
+	name         nameLookup
+	checksPaused bool
+	// A doubt is a suspicion from traffic or from an overdue probe, which no probe has settled yet.
+	doubtedAt, doubtedUntil instant
+
+	// first is the head of the list of its sessions.
+	first  *session
+	queued int
+	moving move
+	moved  uint64
+
+	// owed is its credit in the round robin, and seed its place in balance source.
+	owed int
+	seed uint64
+}
+
+func withPort(address netip.AddrPort, port uint16) netip.AddrPort {
+	if address.Port() != 0 {
+		return address
+	}
+	return netip.AddrPortFrom(address.Addr(), port)
+}
+
+func (v *server) String() string { return v.back.spec.Name + "/" + v.spec.Name }
+
+// share is the weight that slowstart has reached, times weightScale.
+func (v *server) share() int {
+	full := v.weight * weightScale
+	if warm := v.back.b.now - v.warmingSince; warm >= 0 && warm < v.spec.SlowStart {
+		return max(1, int(float64(full)*float64(warm)/float64(v.spec.SlowStart)))
+	}
+	return full
+}
+
+func (v *server) full() bool { return v.maxConn > 0 && v.traffic.current >= v.maxConn }
+
+// admit counts an attempt, which holds its place until release or detach.
+func (v *server) admit() {
+	v.traffic.opened(v.back.b.now)
+	v.picked++
+	v.back.picked++
+	if v.rank != rankReady {
+		v.back.lastResort++
+	}
+}
+
+func (v *server) release() {
+	v.traffic.current--
+	v.back.wakeQueue()
+}
+
+func (v *server) attach(s *session) {
+	if s.next = v.first; v.first != nil {
+		v.first.previous = s
+	}
+	v.first = s
+}
+
+func (v *server) detach(s *session, why ending) {
+	if s.previous != nil {
+		s.previous.next = s.next
+	} else {
+		v.first = s.next
+	}
+	if s.next != nil {
+		s.next.previous = s.previous
+	}
+	s.previous, s.next = nil, nil
+	v.tally(why)
+	v.release()
+}
+
+func (v *server) endSessions(why ending) {
+	for v.first != nil {
+		v.first.end(why)
+	}
+}
+
+// doubt puts the server behind its equals, and has it probed at once.
+func (v *server) doubt() {
+	k := v.back
+	if k.b.strict {
+		return
+	}
+	v.doubtedAt, v.doubtedUntil = k.b.now, k.b.now+doubtLasts
+	switch {
+	case v.rank == rankDead:
+	case k.ranksByReadyz:
+		k.hurryRound()
+	default:
+		v.hurryCheck()
+	}
+}
+
+func (v *server) connectFailed() {
+	v.doubt()
+	v.observeError()
+}
+
+// readdress points the server at another host. The sessions stay behind with a retired copy, since
+// it is the old host's health that matters to them.
+func (v *server) readdress(address netip.AddrPort) {
+	if address == v.address {
+		return
+	}
+	k := v.back
+	if v.first != nil {
+		old := k.newServer(v.spec, v.address, v.check.checker)
+		old.retired, old.standing, old.down, old.first, v.first = true, v.standing, v.down, v.first, nil
+		for s := old.first; s != nil; s = s.next {
+			s.target = old
+			old.traffic.current++
+			v.traffic.current--
+		}
+		k.servers = append(k.servers, old)
+		old.restartChecks()
+	}
+	v.address = address
+	v.standing.forgetStreaks()
+	v.restartChecks()
+	k.review()
+}

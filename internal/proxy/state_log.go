@@ -1,0 +1,79 @@
+//go:build linux
+
+package proxy
+
+import (
+	"fmt"
+	"strings"
+
+	"fairway/internal/haproxy/stat"
+	"fairway/internal/proxy/logging"
+	"fairway/internal/proxy/status"
+)
+
+// logState writes a change of state in HAProxy's words, so that alerts and doctor can read it.
+func (v *server) logState() {
+	switch {
+	case v.retired && v.first == nil:
+	case v.admin == status.Maint:
+		v.logLeaving(logging.Notice, "is going DOWN for maintenance")
+	case !v.address.IsValid():
+		v.logLeaving(logging.Warning, "is going DOWN for maintenance (unspecified DNS error)")
+	case v.down:
+		v.logLeaving(logging.Alert, "is DOWN"+reason(v.explanation()))
+	default:
+		active, backup := v.back.countUp()
+		v.back.announce(logging.Notice, "%s is UP%s. %d active and %d backup servers online. 0 sessions requeued, %d total in queue.",
+			v.title(), reason(v.explanation()), active, backup, v.back.queue.Len())
+	}
+}
+
+func (v *server) logLeaving(level int, what string) {
+	active, backup := v.back.countUp()
+	v.back.announce(level, "%s %s. %d active and %d backup servers left. %d sessions active, 0 requeued, %d remaining in queue.",
+		v.title(), what, active, backup, v.traffic.current, v.back.queue.Len())
+}
+
+// logCheck is option log-health-checks.
+func (v *server) logCheck(passed bool) {
+	c, rules, verb := &v.check, v.spec.Check, "failed"
+	if passed {
+		verb = "succeeded"
+	}
+	state := fmt.Sprintf("%d/%d UP", c.health-rules.Rise+1, rules.Fall)
+	if c.health < rules.Rise {
+		state = fmt.Sprintf("%d/%d DOWN", c.health, rules.Rise)
+	}
+	v.back.announce(logging.Notice, "Health check for %s %s%s, status: %s.", strings.ToLower(v.role())+" "+v.String(), verb, reason(c.last), state)
+}
+
+func (v *server) role() string {
+	if v.spec.Backup {
+		return "Backup Server"
+	}
+	return "Server"
+}
+
+func (v *server) title() string { return v.role() + " " + v.String() }
+
+// explanation is the result that accounts for the server's state.
+func (v *server) explanation() stat.Check {
+	if v.back.ranksByReadyz && (v.rank != rankReady || v.check.last.Status == "") {
+		return v.readyz.last
+	}
+	return v.check.last
+}
+
+func reason(check stat.Check) string {
+	if check.Status == "" {
+		return ""
+	}
+	text := ", reason: " + status.KindOf(check).Text
+	if check.Code != 0 {
+		text += fmt.Sprintf(", code: %d", check.Code)
+	}
+	if check.Info != "" {
+		text += fmt.Sprintf(", info: %q", check.Info)
+	}
+	return text + fmt.Sprintf(", check duration: %dms", check.Duration.Milliseconds())
+}

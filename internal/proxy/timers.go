@@ -1,0 +1,89 @@
+//go:build linux
+
+package proxy
+
+import (
+	"math"
+	"time"
+)
+
+// An instant is the time since the loop was made.
+type instant = time.Duration
+
+const never = instant(math.MaxInt64)
+
+// after is the end of a timeout, of which 0 means none.
+func after(start instant, timeout time.Duration) instant {
+	if timeout == 0 {
+		return never
+	}
+	return start + timeout
+}
+
+// A timer is part of its owner, so that setting one allocates nothing.
+type timer struct {
+	at instant
+	// place is its position in the heap, counted from 1, or 0 while it is not set.
+	place int
+	owner interface{ expired() }
+}
+
+// onExpiry lets a function own a timer.
+type onExpiry func()
+
+func (f onExpiry) expired() { f() }
+
+// timers is a binary heap, earliest first.
+type timers []*timer
+
+func (h timers) next() instant {
+	if len(h) == 0 {
+		return never
+	}
+	return h[0].at
+}
+
+func (h *timers) set(t *timer, at instant) {
+	if at == never {
+		h.stop(t)
+		return
+	}
+	if t.place == 0 {
+		*h = append(*h, t)
+		t.place = len(*h)
+	}
+	t.at = at
+	h.settle(t.place - 1)
+}
+
+func (h *timers) stop(t *timer) {
+	if t.place == 0 {
+		return
+	}
+	i, last := t.place-1, len(*h)-1
+	h.swap(i, last)
+	(*h)[last], t.place = nil, 0
+	if *h = (*h)[:last]; i < last {
+		h.settle(i)
+	}
+}
+
+func (h timers) swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i+1, j+1
+}
+
+func (h timers) settle(i int) {
+	for ; i > 0 && h[i].at < h[(i-1)/2].at; i = (i - 1) / 2 {
+		h.swap(i, (i-1)/2)
+	}
+	for child := 2*i + 1; child < len(h); i, child = child, 2*child+1 {
+		if child+1 < len(h) && h[child+1].at < h[child].at {
+			child++
+		}
+		if h[i].at <= h[child].at {
+			return
+		}
+		h.swap(i, child)
+	}
+}
