@@ -66,7 +66,7 @@ func testPasswordIsNeverPrinted(t *testing.T, c *cluster) {
 	requireHidden := func(check string) {
 		t.Helper()
 		for _, evidence := range [][]string{s.evidence(), {s.haproxy.ConfigPath, s.haproxy.LogPath}} {
-			for _, format := range []string{"text", "json", "sarif"} {
+			for _, format := range []string{"text", "json", "sarif", "html"} {
 				run := fairway(t, slices.Concat([]string{"doctor", "--verbose", "--format", format}, evidence)...)
 				output := run.stdout + run.stderr
 				if !strings.Contains(output, check) || !strings.Contains(output, "stats auth") {

@@ -10,6 +10,7 @@ import (
 	"fairway/internal/checks"
 	"fairway/internal/doctor"
 	"fairway/internal/report"
+	"fairway/internal/report/htmlpage"
 )
 
 func doctorCommand(streams Streams) *cobra.Command {
@@ -32,12 +33,13 @@ timeouts in pods' logs, packet logs and flow logs to the rule behind them.`,
   fairway doctor --host admin@lb1 --host admin@lb2
   fairway doctor haproxy.cfg haproxy.log kubectl-error.txt
   journalctl -u haproxy | fairway doctor /etc/haproxy -
+  sudo fairway doctor --format html > report.html
   fairway doctor --cluster es-canary-0.log
   fairway doctor haproxy.cfg --fail-on warning --format sarif`,
 	}
 	sources.addTo(cmd)
 	addStateDir(cmd, &sources.stateDir)
-	format := addChoice(cmd, "format", "the form of the report", "text", "json", "sarif")
+	format := addChoice(cmd, "format", "the form of the report", "text", "json", "sarif", "html")
 	failOn := addChoice(cmd, "fail-on", "the least severity that gives exit status 1", "error", "warning")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "show every finding, input and unchecked check in full")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
@@ -84,6 +86,8 @@ func writeReport(w io.Writer, r *report.Report, format string, verbose bool) err
 		return r.WriteJSON(w)
 	case "sarif":
 		return r.WriteSARIF(w, version(), checks.All())
+	case "html":
+		return htmlpage.Write(w, r, htmlpage.Options{Version: version()})
 	}
 	return r.WriteText(w, styleFor(w, verbose))
 }

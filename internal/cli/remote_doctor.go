@@ -25,7 +25,7 @@ const (
 
 // writeAnswer is the JSON report for a fairway that compares hosts.
 func writeAnswer(w io.Writer, d *doctor.Diagnosis, r *report.Report) error {
-	return json.NewEncoder(w).Encode(remote.Answer{Report: *r, Outlines: remote.Outlines(d.World, secretsOf(d))})
+	return json.NewEncoder(w).Encode(remote.Answer{Report: *r, Drawn: r.Pictures, Gathered: r.Time, Outlines: remote.Outlines(d.World, secretsOf(d))})
 }
 
 func (r *remoteRun) doctor() error {

@@ -3,6 +3,7 @@ package lab
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"net/url"
 	"os"
 	"os/exec"
@@ -171,6 +172,12 @@ func (b *Browser) Type(t testing.TB, text string) {
 func (b *Browser) Prefer(t testing.TB, scheme string) {
 	t.Helper()
 	b.call(t, "Emulation.setEmulatedMedia", `{"features": [{"name": "prefers-color-scheme", "value": `+JSString(scheme)+`}]}`)
+}
+
+// Resize sets the size of the window, in CSS pixels.
+func (b *Browser) Resize(t testing.TB, width, height int) {
+	t.Helper()
+	b.call(t, "Emulation.setDeviceMetricsOverride", fmt.Sprintf(`{"width": %d, "height": %d, "deviceScaleFactor": 1, "mobile": false}`, width, height))
 }
 
 // Screenshot saves the window as a PNG file.

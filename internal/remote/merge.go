@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"fairway/internal/report"
 	"fairway/internal/source"
@@ -15,6 +16,9 @@ import (
 type Answer struct {
 	report.Report
 	Outlines []Outline `json:"outlines"`
+	// Drawn and Gathered are the report's Pictures and Time, which its own JSON leaves out.
+	Drawn    []report.Picture `json:"pictures"`
+	Gathered time.Time        `json:"gathered"`
 }
 
 // ParseAnswer reads a host's output.
@@ -51,15 +55,46 @@ func Merge(visits []Visit) *report.Report {
 			read = append(read, v)
 		}
 		if v.Answer != nil {
+			v.Host.addPictures(r, v.Answer)
 			v.Host.add(r, &v.Answer.Report)
 		}
 	}
 	if len(visits) > 1 {
 		disagreements(r, read)
 	}
-	rank := func(f report.Finding) int { return slices.Index([]string{"info", "warning", "error"}, f.Severity) }
-	slices.SortStableFunc(r.Findings, func(a, b report.Finding) int { return cmp.Compare(rank(b), rank(a)) })
+	sortFindings(r)
 	return r
+}
+
+// sortFindings puts errors first, and keeps the pictures pointing at the right findings.
+func sortFindings(r *report.Report) {
+	places, sorted := make([]int, len(r.Findings)), make([]report.Finding, 0, len(r.Findings))
+	for _, severity := range []string{"error", "warning", ""} {
+		for i, f := range r.Findings {
+			if f.Severity == severity || severity == "" && f.Severity != "error" && f.Severity != "warning" {
+				places[i], sorted = len(sorted), append(sorted, f)
+			}
+		}
+	}
+	r.Findings = sorted
+	for i, p := range r.Pictures {
+		r.Pictures[i] = p.Renumbered(places)
+	}
+}
+
+// addPictures must come before add, while the host's findings are yet to be appended.
+func (h Host) addPictures(all *report.Report, own *Answer) {
+	places := make([]int, len(own.Findings))
+	for i := range places {
+		places[i] = len(all.Findings) + i
+	}
+	for _, p := range own.Drawn {
+		p.Site = h.site(p.Site)
+		all.Pictures = append(all.Pictures, p.Renumbered(places))
+	}
+	if own.Gathered.After(all.Time) {
+		all.Time = own.Gathered
+	}
 }
 
 func (h Host) site(name string) string { return cmp.Or(h.Place(name), string(h)) }

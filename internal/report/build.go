@@ -44,8 +44,16 @@ func New(world *model.World, results []check.Result) *Report {
 		b.addResult(r, result)
 	}
 	slices.SortStableFunc(all, func(x, y sited) int { return check.Compare(x.Finding, y.Finding) })
-	for _, f := range all {
+	bySite := map[*model.Site][]placed{}
+	for i, f := range all {
 		r.Findings = append(r.Findings, b.finding(f.Finding, f.site))
+		bySite[f.site] = append(bySite[f.site], placed{f.Finding, i})
+	}
+	for _, result := range results {
+		if result.Site != nil {
+			r.Time = later(r.Time, result.Site.Now)
+			r.Pictures = append(r.Pictures, b.picture(result.Site, bySite[result.Site]))
+		}
 	}
 	for _, in := range world.Inputs {
 		r.Inputs = append(r.Inputs, Input{b.mask(in.Name), append([]string{}, in.Kinds...), b.mask(in.Problem), b.mask(in.Remedy), b.mask(in.Note)})

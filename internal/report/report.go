@@ -1,11 +1,14 @@
-// Package report turns results into text, JSON and SARIF. Every format is written from a Report,
+// Package report turns results into text, JSON, SARIF and pictures. Every format is written from a Report,
 // and a Report holds no secret.
 package report
 
 import (
 	"encoding/json"
 	"io"
+	"slices"
+	"time"
 
+	"fairway/internal/check"
 	"fairway/internal/source"
 )
 
@@ -23,6 +26,10 @@ type Report struct {
 	Inputs      []Input      `json:"inputs"`
 	// Notes are the parts of the evidence whose meaning is not known, and the probes left out.
 	Notes []source.Cite `json:"notes"`
+	// Pictures are for the HTML page. Their shape is no promise, so the JSON leaves them out.
+	Pictures []Picture `json:"-"`
+	// Time is when the evidence was gathered, or zero.
+	Time time.Time `json:"-"`
 }
 
 // Finding is one cause.
@@ -122,6 +129,41 @@ func (r *Report) Count(severity string) int {
 		}
 	}
 	return n
+}
+
+// Unread is the number of inputs that could not be read, or only in part.
+func (r *Report) Unread() int {
+	n := 0
+	for _, in := range r.Inputs {
+		if in.Problem != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// Unjudged reports whether there is evidence about network policy on which no verdict could be given.
+func (r *Report) Unjudged() bool {
+	return slices.ContainsFunc(r.NotChecked, func(n NotChecked) bool { return n.Needs == check.Manifests.String() })
+}
+
+// Gap is some evidence that is lacking, with the checks that need it.
+type Gap struct {
+	Needs  string
+	Checks []string
+}
+
+// Gaps groups the checks that could not be made by what they need.
+func (r *Report) Gaps() []Gap {
+	var gaps []Gap
+	for _, n := range r.NotChecked {
+		i := slices.IndexFunc(gaps, func(g Gap) bool { return g.Needs == n.Needs })
+		if i < 0 {
+			i, gaps = len(gaps), append(gaps, Gap{Needs: n.Needs})
+		}
+		gaps[i].Checks = append(gaps[i].Checks, n.Check)
+	}
+	return gaps
 }
 
 // WriteJSON writes the report as JSON.

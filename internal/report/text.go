@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"fairway/internal/check"
 	"fairway/internal/phrase"
 	"fairway/internal/source"
 )
@@ -36,7 +35,7 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 		p.apiBackend(b)
 	}
 	p.inputs(r)
-	p.notChecked(r.NotChecked)
+	p.notChecked(r.Gaps())
 	for _, s := range r.Silenced {
 		p.Hanging("", "  ", Dim, fmt.Sprintf("Silenced by %s:%d: %s on %s (%s)", s.By.File, s.By.Line, s.Check, s.Subject, s.Reason))
 	}
@@ -106,12 +105,15 @@ func (p *Page) Evidence(cites []source.Cite) {
 		}
 	}
 	for _, c := range cites {
-		p.Add(Dim, fmt.Sprintf("  %-*s  ", width, c.Place())).Add(Plain, withoutTally(withoutLevel(c.Text))).End()
+		p.Add(Dim, fmt.Sprintf("  %-*s  ", width, c.Place())).Add(Plain, Gist(c.Text)).End()
 	}
 	if len(cites) > 0 {
 		p.End()
 	}
 }
+
+// Gist is a quoted line without the parts that HAProxy adds to every one.
+func Gist(text string) string { return withoutTally(withoutLevel(text)) }
 
 var levelPrefix = regexp.MustCompile(`^\[(ALERT|WARNING|NOTICE|DIAG)\] +(\d{3}/\d{6} )?\(\d+\) : `)
 
@@ -187,24 +189,16 @@ func (in Input) Unread() string {
 	return text + "."
 }
 
-func (p *Page) notChecked(all []NotChecked) {
-	var needs []string
-	ids := map[string][]string{}
-	for _, n := range all {
-		if ids[n.Needs] == nil {
-			needs = append(needs, n.Needs)
-		}
-		ids[n.Needs] = append(ids[n.Needs], n.Check)
-	}
-	if len(needs) > 0 {
+func (p *Page) notChecked(gaps []Gap) {
+	if len(gaps) > 0 {
 		p.Line(Dim, "Not checked:")
 	}
-	for _, need := range needs {
-		what := strings.Join(ids[need], ", ")
-		if len(ids[need]) > 3 && !p.Verbose {
-			what = fmt.Sprintf("%s and %d more", strings.Join(ids[need][:2], ", "), len(ids[need])-2)
+	for _, gap := range gaps {
+		what := strings.Join(gap.Checks, ", ")
+		if len(gap.Checks) > 3 && !p.Verbose {
+			what = fmt.Sprintf("%s and %d more", strings.Join(gap.Checks[:2], ", "), len(gap.Checks)-2)
 		}
-		p.Hanging("  ", "    ", Dim, what+": "+phrase.Agree(len(ids[need]), "needs ", "need ")+need)
+		p.Hanging("  ", "    ", Dim, what+": "+phrase.Agree(len(gap.Checks), "needs ", "need ")+gap.Needs)
 	}
 }
 
@@ -218,20 +212,14 @@ func (p *Page) summary(r *Report, brief bool) {
 	if n := r.Count("info"); n > 0 {
 		counts = append(counts, phrase.Count(n, "remark"))
 	}
-	unread := 0
-	for _, in := range r.Inputs {
-		if in.Problem != "" {
-			unread++
-		}
-	}
 	text := strings.Join(counts, ", ") + "."
 	if len(counts) == 0 {
 		text = "No problem found in what was read."
-		if slices.ContainsFunc(r.NotChecked, func(n NotChecked) bool { return n.Needs == check.Manifests.String() }) {
+		if r.Unjudged() {
 			text = "Network policy could not be judged."
 		}
 	}
-	if unread > 0 {
+	if unread := r.Unread(); unread > 0 {
 		text += " " + phrase.Count(unread, "input") + " could not be read."
 	}
 	if brief {
