@@ -137,6 +137,34 @@ func TestRedispatchCanBeUndone(t *testing.T) {
 	}
 }
 
+func TestPages(t *testing.T) {
+	const front = "frontend page\n mode http\n bind :9000\n"
+	for text, want := range map[string]*Page{
+		front + " monitor-uri /up\n":                                                          {MonitorURI: "/up"},
+		front + " stats enable\n":                                                             {StatsURI: "/haproxy?stats", MetricsURI: "/metrics"},
+		front + " stats uri /s\n stats auth a:b\n stats realm R\n":                            {StatsURI: "/s", Auth: []string{"a:b"}, Realm: "R"},
+		"defaults\n stats uri /s\n stats auth a:b\n" + front:                                  {StatsURI: "/s", Auth: []string{"a:b"}},
+		front + " default_backend b\nbackend b\n mode http\n stats uri /s\n stats auth a:b\n": {StatsURI: "/s", Auth: []string{"a:b"}},
+		front + " http-request use-service prometheus-exporter if { path /m }\n":              {MetricsURI: "/m"},
+		front + " acl m path /m\n http-request use-service prometheus-exporter if m\n":        {MetricsURI: "/m"},
+		front + " stats uri /metrics\n tcp-request connection reject\n":                       {StatsURI: "/metrics", Access: []Rule{{Reject: true}}},
+	} {
+		same(t, want, mustCompile(t, text).Frontends[0].Page)
+	}
+}
+
+func TestLogTargets(t *testing.T) {
+	for lines, want := range map[string][]LogTarget{
+		"log stdout format raw daemon":                  {{Network: "stdout", Format: "raw", Facility: 3, Level: 7}},
+		"log /dev/log len 2048 local1 notice err":       {{Network: "unixgram", Address: "/dev/log", Format: "local", Facility: 17, Level: 5, Cap: 3}},
+		"log udp@[::1]:5514 local0\n log-send-hostname": {{Network: "udp", Address: "[::1]:5514", Format: "rfc3164", Facility: 16, Level: 7}},
+		"log ring@r local0":                             nil,
+		"log stderr local0\n no log":                    nil,
+	} {
+		same(t, want, mustCompile(t, "global\n "+lines+"\n"+listen+" log global\n").Frontends[0].Logs)
+	}
+}
+
 const mixed = `defaults
     mode http
 frontend web

@@ -38,6 +38,7 @@ var noteCases = []string{
 	listen + " tcp-request content accept if { req.ssl_hello_type 1 } # warned: inspect-delay\n",
 	backend + " maxconn 5 # warned: in a backend\n",
 	listen + "backend web # warned: left out\n mode http\n server w 192.0.2.1:80\n",
+	page + " http-request deny unless LOCALHOST # warned: monitor-uri\n monitor-uri /up\n",
 	page + " stats admin if TRUE # warned: read-only\n",
 
 	// Who may connect.

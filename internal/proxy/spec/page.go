@@ -81,6 +81,9 @@ func (r *ruleReader) fill(page *Page) {
 			if page.MetricsURI != "" && s.name == "http-request deny" {
 				r.warn(s.at, "serve applies this rule to the metrics too, although `use-service` comes first")
 			}
+			if s.name == "http-request deny" && slices.ContainsFunc(r.statements, func(s statement) bool { return s.name == "monitor-uri" }) {
+				r.warn(s.at, "serve applies this rule to `monitor-uri` too, which HAProxy answers first. Let the monitors through")
+			}
 		}
 	}
 	page.Access = inTurn(page.Access, access)
