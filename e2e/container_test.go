@@ -37,6 +37,9 @@ func TestPodThatIsStuckStartingIsRestarted(t *testing.T) {
 	n.fairway(t, "fix", "--apply", "--yes").require(t, 0, "Ending the container's first process", "By /proc, worker", "listens on every address", "applied and proved")
 	n.requireAnswer(t, "served")
 	n.doctor(t, 0)
+
+	n.fairway(t, "rollback", "--apply", "--yes").require(t, 1, "would not start with these files", "610 MiB")
+	n.requireAnswer(t, "served")
 }
 
 func TestPodInItsBackOffIsFoundFromItsManifest(t *testing.T) {
@@ -98,13 +101,20 @@ func TestContainerThatServesIsReloadedThroughItsMount(t *testing.T) {
 
 func TestStaleMountIsMendedByARestart(t *testing.T) {
 	n := startNode(t, "k8s.io", nodeConfig("    maxconn 100\n", "before"))
-	n.startPod(t, "")
+	n.startPod(t, smallMemory)
 	n.Await(t, fetchPage)
 	n.Shell(t, `sed -i 's/string before/strung after/' "$1"`, n.config)
 	n.fairway(t, "fix", "--only", staleCheck, "--apply", "--yes").require(t, 1, "does not accept")
 	n.requireAnswer(t, "before")
 
-	n.Shell(t, `sed -i s/strung/string/ "$1"`, n.config)
+	// haproxy -c passes these, and the restart could not be taken back.
+	for global, reason := range map[string]string{hugeTable: "its file table would take", "    maxconn 600\n": "more open files"} {
+		must(t, os.WriteFile(n.config, []byte(nodeConfig(global, "after")), 0o644))
+		n.fairway(t, "fix", "--only", staleCheck, "--apply", "--yes").require(t, 1, "would not start with these files", reason)
+		n.requireAnswer(t, "before")
+	}
+
+	must(t, os.WriteFile(n.config, []byte(nodeConfig("    maxconn 100\n", "after")), 0o644))
 	n.fairway(t, "doctor", "--fail-on", "warning").require(t, 1, staleCheck)
 	n.fairway(t, "fix", "--only", staleCheck, "--apply", "--yes").require(t, 0, "still sees an earlier", "every open connection is dropped", "applied and proved")
 	n.requireAnswer(t, "after")

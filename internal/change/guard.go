@@ -31,7 +31,7 @@ func (p *Plan) Guard(ctx context.Context) error {
 	}
 	p.target.answers(ctx)
 	p.validated = fingerprints(p.target.Instance)
-	for _, guard := range []func(context.Context) error{p.guardReferences, p.validate, p.guardUnloaded, p.guardBinds, p.readRuntime, p.guardServers} {
+	for _, guard := range []func(context.Context) error{p.guardReferences, p.validate, p.guardLimits, p.guardUnloaded, p.guardBinds, p.readRuntime, p.guardServers} {
 		if err := guard(ctx); err != nil {
 			if refusal, ok := errors.AsType[*Refusal](err); ok {
 				return refuse(p.Mask(refusal.Reason))

@@ -98,6 +98,8 @@ func (p *Plan) connections() string {
 		return p.route.WhyNoReload() + ", so a restart is the only way to load the change, and fairway will not do that. " + p.route.ByHand()
 	case p.route.Restarts() && !p.serving:
 		return p.route.WhyNoReload() + ", so a restart is the only way. It has no connection to drop."
+	case p.route.WaitsForKubelet():
+		return p.route.WhyNoReload() + ", so a restart is the only way: every open connection is dropped, and the ports stay closed until the kubelet has started it again."
 	case p.route.Restarts():
 		return p.route.WhyNoReload() + ", so a restart is the only way: every open connection is dropped."
 	case limit.IsSet():

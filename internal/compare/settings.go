@@ -94,7 +94,10 @@ func (c *Comparison) dns() {
 	}
 	c.group("DNS", []Difference{
 		part("DNS servers", Possible, "HAProxy does not start if a server's name does not resolve.", func(d container.DNS) []string { return d.Servers }),
-		part("DNS search", Possible, "", func(d container.DNS) []string { return d.Search }),
+		part("DNS search", Possible, "", func(d container.DNS) []string {
+			// A dot is how the kubelet writes that there is none.
+			return slices.DeleteFunc(slices.Clone(d.Search), func(domain string) bool { return domain == "." })
+		}),
 		part("DNS options", Unlikely, "", func(d container.DNS) []string { return d.Options }),
 	})
 }

@@ -96,7 +96,9 @@ func (in Instance) run(ctx context.Context, call invocation) (result, error) {
 		return result{}, err
 	}
 	capFileLimit()
-	if in.Binary == "" {
+	if in.Binary == "" && in.Running() && in.Contained() && !mayEnter() {
+		return result{}, outOfReach(call.byHand)
+	} else if in.Binary == "" {
 		return result{}, &Obstacle{"HAProxy's binary was not found", call.byHand + " where it is installed, and pass the output"}
 	}
 	cmd := exec.CommandContext(ctx, call.program, call.args...)

@@ -15,6 +15,8 @@ import (
 const (
 	// SlotBytes is the resident memory that HAProxy's table takes for each descriptor.
 	SlotBytes = 64
+	// BaseMemory is about the least that HAProxy takes besides its table.
+	BaseMemory = 4 << 20
 	// UsualInfinity is what LimitNOFILE=infinity comes to where systemd raises fs.nr_open.
 	UsualInfinity = 1073741816
 	// defaultCap bounds the table from 2.6.19, 2.8.11, 3.0.4 and 3.1.
@@ -35,6 +37,25 @@ type FileTable struct {
 
 // Bytes is the memory that it takes.
 func (t FileTable) Bytes() int64 { return t.Slots * SlotBytes }
+
+// MemoryRoom is the memory that the process can have: its limit, or else the host's.
+func (s *Site) MemoryRoom() container.Fact[int64] {
+	limit, host := s.Runtime.MemoryLimit(), s.Runtime.Host.Memory
+	if !limit.Known() || limit.Value == container.Unlimited || host.Known() && host.Value < limit.Value {
+		return host
+	}
+	return limit
+}
+
+// Overflows reports whether the table is known not to fit in that memory.
+func (s *Site) Overflows(t FileTable) bool {
+	return t.Slots > 0 && s.MemoryRoom().Known() && t.Bytes()+BaseMemory > s.MemoryRoom().Value
+}
+
+// StrictLimits reports whether HAProxy exits when it cannot have the descriptors that it needs.
+func (s *Site) StrictLimits() bool {
+	return s.GlobalLine("no", "strict-limits") == nil && (!s.Version.Before(config.Version{Major: 2, Minor: 3}) || s.GlobalLine("strict-limits") != nil)
+}
 
 // GlobalLine is the last line of the global sections that starts with these words, or nil.
 func (s *Site) GlobalLine(words ...string) *syntax.Line {

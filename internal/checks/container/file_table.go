@@ -35,8 +35,9 @@ func hugeTable(site *model.Site) []check.Finding {
 	slots := s.slotsSeen(t, link.Limit, expected)
 	ending := describeEnding(&f, site, s, slots)
 	if ending == "" {
-		// Without a sign of harm, only the limit that the process itself had is about this start.
-		if ending = foresee(&f, site, t); !site.HasConfig() || link.From != container.FromProcess && link.From != container.FromStart && !f.QuoteComplaint(site) {
+		// Without a sign of harm, the limit is about this start if the process itself had it, or if its pod is down and gives no other reason.
+		present := link.From == container.FromProcess || link.From == container.FromStart || inPod(site) && site.Ended() && len(site.Life.Alerts) == 0
+		if ending = foresee(&f, site, t); !site.HasConfig() || !present && !f.QuoteComplaint(site) {
 			return nil
 		}
 	}
@@ -68,7 +69,7 @@ func memoryNeeded(f *check.Finding, site *model.Site, slots int64) string {
 		return fmt.Sprintf(", at %d bytes each.", model.SlotBytes)
 	}
 	text := fmt.Sprintf(": %d at %d bytes each is %s", slots, model.SlotBytes, phrase.Bytes(slots*model.SlotBytes))
-	if r := room(site); r.Known() {
+	if r := site.MemoryRoom(); r.Known() {
 		f.Quote(r.At)
 		text += ", and it can have " + phrase.Bytes(r.Value)
 	}
@@ -124,7 +125,7 @@ func progress(p *container.Process) string {
 // foresee rates a table that follows from the limit and the files alone.
 func foresee(f *check.Finding, site *model.Site, t model.FileTable) string {
 	f.Title = "HAProxy needs " + phrase.Bytes(t.Bytes()) + " for its file table before it listens"
-	if f.Rate(check.Error, check.Inferred); !f.QuoteComplaint(site) && (t.Unsure || t.Bytes() < ruinousTable && !overflows(site, t)) {
+	if f.Rate(check.Error, check.Inferred); !f.QuoteComplaint(site) && (t.Unsure || t.Bytes() < ruinousTable && !site.Overflows(t)) {
 		f.Severity = check.Warning
 	}
 	return phrase.Sentences("It exits at once, or fills the table at 100% CPU until it is killed.", releaseCaveat(site, t))

@@ -66,7 +66,6 @@ func tooFewFiles(site *model.Site) []check.Finding {
 	f := aboutProcess(site)
 	f.Point(source.FirstSet(site.Config.Global.MaxConn.At, globalAt(site)))
 	f.Quote(maxconn.At, short.alert)
-	lenient := site.Version.Before(config.Version{Major: 2, Minor: 3}) && site.GlobalLine("strict-limits") == nil || site.GlobalLine("no", "strict-limits") != nil
 	ending := "HAProxy raises its soft limit by itself, but cannot pass the hard one, and exits."
 	switch {
 	case !short.alert.IsZero():
@@ -74,7 +73,7 @@ func tooFewFiles(site *model.Site) []check.Finding {
 		f.Title, f.Faults = fmt.Sprintf("HAProxy cannot start: it needs %d open files, and may not have them", short.needed), noListenerFaults()
 	case hard == 0 || 2*maxconn.Value+leastSpare <= hard || !maxconn.Known() || mayRaiseHardLimit(site):
 		return nil
-	case lenient:
+	case !site.StrictLimits():
 		f.Rate(check.Warning, check.Risk)
 		f.Title = fmt.Sprintf("HAProxy will run out of open files before it reaches maxconn %d", maxconn.Value)
 		ending = "Without strict-limits HAProxy only warns, and connections fail once the descriptors are used up."

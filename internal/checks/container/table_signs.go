@@ -17,28 +17,13 @@ const (
 	// largeTable is a table worth a finding wherever it is, and ruinousTable one that few machines bear.
 	largeTable   = 256 << 20
 	ruinousTable = 8 << 30
-	// baseMemory is about the least that HAProxy takes besides its table.
-	baseMemory = 4 << 20
 	// tellingVirtual is an address space that nothing but a huge table gives HAProxy.
 	tellingVirtual = 64 << 30
 )
 
-// room is the memory that the process can have: its limit, or else the host's.
-func room(site *model.Site) container.Fact[int64] {
-	limit, host := site.Runtime.MemoryLimit(), site.Runtime.Host.Memory
-	if !limit.Known() || limit.Value == container.Unlimited || host.Known() && host.Value < limit.Value {
-		return host
-	}
-	return limit
-}
-
-func overflows(site *model.Site, t model.FileTable) bool {
-	return t.Slots > 0 && room(site).Known() && t.Bytes()+baseMemory > room(site).Value
-}
-
 // tooLarge leaves alone a large maxconn that fits in memory, since someone chose it.
 func tooLarge(site *model.Site, t model.FileTable) bool {
-	return overflows(site, t) && t.Bytes() > baseMemory || t.Bytes() >= ruinousTable || !t.Bounded && t.Bytes() >= largeTable
+	return site.Overflows(t) && t.Bytes() > model.BaseMemory || t.Bytes() >= ruinousTable || !t.Bounded && t.Bytes() >= largeTable
 }
 
 // tableSigns is what the evidence shows of a huge table, whatever the files say.

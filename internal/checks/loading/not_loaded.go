@@ -3,6 +3,7 @@ package loading
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,8 +27,23 @@ func notLoaded() check.Check {
 func reloadFix(site *model.Site) check.Fix {
 	return check.Fix{
 		Summary:  "If the file is right, test it and reload. If it is a file mounted alone into a container, restart the container.",
-		Commands: []string{validateCommand(site), "systemctl reload haproxy"},
+		Commands: reloadCommands(site, validateCommand(site)),
 	}
+}
+
+// reloadCommands leaves out the steps before the reload for a container, since they are about the host's own HAProxy.
+func reloadCommands(site *model.Site, before ...string) []string {
+	if !site.InContainer() {
+		return append(before, "systemctl reload haproxy")
+	}
+	if site.Host != nil {
+		for _, p := range site.Host.Processes {
+			if p.Master {
+				return []string{"kill -USR2 " + strconv.Itoa(p.PID)}
+			}
+		}
+	}
+	return nil
 }
 
 func runsSomethingElse(site *model.Site) []check.Finding {
@@ -46,10 +62,10 @@ func runsSomethingElse(site *model.Site) []check.Finding {
 			f.Cause += ", but a restart with the same file would fail."
 		case life.Mended || life.Accepted:
 			f.Cause += ". The file is valid now, as haproxy -c shows, and needs a reload."
-			f.Fix = check.Fix{Summary: "Reload.", Commands: []string{"systemctl reload haproxy"}}
+			f.Fix = check.Fix{Summary: "Reload.", Commands: reloadCommands(site)}
 			if !life.Mended {
 				f.Cause += " Why the last one failed was not seen, and haproxy -c does not try to bind."
-				f.Fix = check.Fix{Summary: "Rule out a failed bind in the log, and reload.", Commands: []string{"journalctl -u haproxy -n 30", "systemctl reload haproxy"}}
+				f.Fix = check.Fix{Summary: "Rule out a failed bind in the log, and reload.", Commands: reloadCommands(site, "journalctl -u haproxy -n 30")}
 			}
 		default:
 			f.Cause += ", but a restart with the same file may fail."

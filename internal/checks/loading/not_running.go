@@ -24,11 +24,29 @@ func stopped(site *model.Site) []check.Finding {
 		f.Rate(check.Warning, check.Inferred)
 		f.Title, f.Cause = "The log ends with HAProxy stopping", "It shows no later start."
 	}
-	f.Fix = check.Fix{
+	f.Fix = howToStart(site)
+	return []check.Finding{f}
+}
+
+// howToStart never has the host's own HAProxy started in a container's place, where it would take the ports.
+func howToStart(site *model.Site) check.Fix {
+	switch c := site.Runtime.Container; {
+	case len(site.Runtime.Manifests) > 0:
+		name := phrase.ShellWord(site.Runtime.Manifests[0].Name)
+		return check.Fix{
+			Summary:  "The kubelet starts this pod. See that the kubelet runs, and read why the container stopped.",
+			Commands: []string{"journalctl -u kubelet -n 30", "crictl logs --tail 30 $(crictl ps -a -l -q --name " + name + ")"},
+		}
+	case c != nil && c.Name != "" && c.Pod == "" && (c.Runtime == "docker" || c.Runtime == "podman"):
+		name := phrase.ShellWord(c.Name)
+		return check.Fix{Summary: "Read why it stopped, and start it.", Commands: []string{c.Runtime + " logs --tail 30 " + name, c.Runtime + " start " + name}}
+	case c != nil:
+		return check.Fix{Summary: "Read in its container's log why it stopped, and start the container."}
+	}
+	return check.Fix{
 		Summary:  "Read why it stopped, and start it.",
 		Commands: []string{"journalctl -u haproxy -n 30", validateCommand(site), "systemctl start haproxy"},
 	}
-	return []check.Finding{f}
 }
 
 func validateCommand(site *model.Site) string {
