@@ -19,7 +19,7 @@ var layers = []string{
 	"phrase", "source", "redact", "evidence",
 	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
 	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
-	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "report/htmlpage", "compare", "demo",
+	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "report/htmlpage", "compare", "demo", "manual",
 	"proxy/hello", "proxy/spec", "proxy/status", "proxy/status/statustest",
 	firstImpure, "probe", "cluster", "podprobe", "collect", "doctor", "remote",
 	"change/safefile", "change/journal", "change/reload", "change",

@@ -34,7 +34,7 @@ type changeFlags struct {
 }
 
 func addStateDir(cmd *cobra.Command, dir *string) {
-	cmd.Flags().StringVar(dir, "state-dir", "", "the folder of the journal (default "+journal.DefaultDir()+")")
+	cmd.Flags().StringVar(dir, "state-dir", "", "the folder of the journal (default: $FAIRWAY_STATE_DIR, else /var/lib/fairway for root, else ~/.local/state/fairway)")
 }
 
 func storeIn(dir string) journal.Store {

@@ -38,10 +38,15 @@ type Streams struct {
 
 // Run runs one command line, without the program's name, and returns the exit status.
 func Run(ctx context.Context, args []string, streams Streams) int {
+	return RunAs(ctx, "fairway", args, streams)
+}
+
+// RunAs is Run for a program that was started under this name, which may be that of a kubectl plugin.
+func RunAs(ctx context.Context, program string, args []string, streams Streams) int {
 	streams, delivered := unblocked(args, streams)
 	defer delivered()
 	root := newRoot(streams)
-	root.SetArgs(args)
+	root.SetArgs(adoptName(root, program, args))
 	switch err := root.ExecuteContext(ctx); {
 	case err == nil:
 		return exitFine
@@ -92,7 +97,7 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 		withHosts(rollbackCommand(streams), streams, (*remoteRun).change),
 		withHosts(historyCommand(streams), streams, (*remoteRun).show),
 		compareCommand(streams), whyCommand(streams), mapCommand(streams), diffCommand(streams), testCommand(streams),
-		serveCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams))
+		serveCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams), manpagesCommand(streams))
 	return root
 }
 

@@ -89,7 +89,7 @@ func ownBinary() string {
 
 // words is the command line for the other side: without --host and the flags named, and with extra ones.
 func (r *remoteRun) words(without []string, extra ...string) []string {
-	words := strings.Fields(r.cmd.CommandPath())[1:]
+	words := strings.Fields(strings.TrimPrefix(r.cmd.CommandPath(), r.cmd.Root().CommandPath()))
 	r.cmd.Flags().Visit(func(flag *pflag.Flag) {
 		if flag.Name == "host" || slices.Contains(without, flag.Name) {
 			return
