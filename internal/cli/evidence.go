@@ -48,6 +48,8 @@ type evidenceFlags struct {
 	edits func() bool
 	// changes reports whether it is about a change at all, which only a HAProxy can have.
 	changes func() bool
+	// follower is set where the evidence is gathered round after round.
+	follower *collect.Follower
 }
 
 func (e *evidenceFlags) addTo(cmd *cobra.Command) {
@@ -127,7 +129,9 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 		}
 	}
 	bundle := evidence.Bundle{Time: time.Now()}
-	if len(paths) > 0 {
+	if e.follower != nil {
+		bundle, err = e.follow(ctx, paths, &opts)
+	} else if len(paths) > 0 {
 		bundle = collect.Paths(paths, streams.In, time.Now())
 	} else if onHost {
 		bundle, opts.Instances, err = collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})

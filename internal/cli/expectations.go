@@ -33,15 +33,7 @@ The exit status is 1 if a verdict is wrong or a name is gone, and 3 if one is on
 	format := addChoice(cmd, "format", "the form of the result", "text", "json")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "also list the lines that pass")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		items := collect.Paths(args, streams.In, time.Now()).Items
-		if len(items) != 1 {
-			return fmt.Errorf("%s is not one file", args[0])
-		}
-		text, err := readWhole(items[0], maxExpectations)
-		if err != nil {
-			return fmt.Errorf("cannot read %s: %w", args[0], err)
-		}
-		expectations, err := expect.Parse(source.NewFile(items[0].Name, text))
+		expectations, err := readExpectations(args[0], streams)
 		if err != nil {
 			return err
 		}
@@ -64,4 +56,16 @@ The exit status is 1 if a verdict is wrong or a name is gone, and 3 if one is on
 		return errUnknown
 	}
 	return cmd
+}
+
+func readExpectations(path string, streams Streams) ([]expect.Expectation, error) {
+	items := collect.Paths([]string{path}, streams.In, time.Now()).Items
+	if len(items) != 1 {
+		return nil, fmt.Errorf("%s is not one file", path)
+	}
+	text, err := readWhole(items[0], maxExpectations)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, err)
+	}
+	return expect.Parse(source.NewFile(items[0].Name, text))
 }

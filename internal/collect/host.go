@@ -35,29 +35,44 @@ type HostOptions struct {
 	SkipLogs bool
 	// OneSample saves the wait for a second look at /proc, and so gives no rates. SkipLogs implies it.
 	OneSample bool
+
+	follower     *Follower
+	skipNodeLogs bool
 }
 
 // Host gathers the evidence about the HAProxy instances of this machine. If none runs, that is
 // the incident, and the evidence is about the installed service.
 func Host(ctx context.Context, opts HostOptions) (evidence.Bundle, []host.Instance, error) {
-	instances, err := host.Find(opts.PID)
+	instances, err := findInstances(opts.PID)
 	if err != nil {
 		return evidence.Bundle{}, nil, err
 	}
-	if opts.PID == 0 {
+	return gatherAll(ctx, instances, opts)
+}
+
+func findInstances(pid int) ([]host.Instance, error) {
+	instances, err := host.Find(pid)
+	if err != nil {
+		return nil, err
+	}
+	if pid == 0 {
 		instances = append(instances, host.Dormant(instances)...)
 	}
 	if len(instances) == 0 {
 		installed, found := host.Installed()
 		if _, err := host.StaticPods(host.ListPeers()); err != nil {
-			return evidence.Bundle{}, nil, &host.Obstacle{Reason: "no HAProxy is running, and permission to read the kubelet's manifests is denied", Remedy: host.UseSudo}
+			return nil, &host.Obstacle{Reason: "no HAProxy is running, and permission to read the kubelet's manifests is denied", Remedy: host.UseSudo}
 		}
 		if !found {
-			return evidence.Bundle{}, nil, errors.New("HAProxy is neither running nor installed on this host: " +
+			return nil, errors.New("HAProxy is neither running nor installed on this host: " +
 				"run fairway on the balancer, or pass the files, as in: fairway doctor haproxy.cfg haproxy.log")
 		}
 		instances = []host.Instance{installed}
 	}
+	return instances, nil
+}
+
+func gatherAll(ctx context.Context, instances []host.Instance, opts HostOptions) (evidence.Bundle, []host.Instance, error) {
 	now := time.Now()
 	var collectors []func() []evidence.Item
 	for _, in := range instances {
@@ -90,13 +105,16 @@ type subject struct {
 	config host.Config
 	masker masker
 	now    time.Time
+	// follower is nil, and memory new, for a single look.
+	follower *Follower
+	memory   *memory
 }
 
 func gather(ctx context.Context, in host.Instance, now time.Time, opts HostOptions) []evidence.Item {
 	finding, stopFinding := context.WithTimeout(ctx, host.EngineTimeout)
 	defer stopFinding()
 	in = in.WithImage(finding)
-	s := subject{Instance: in, files: in.ConfigFiles(), now: now}
+	s := subject{Instance: in, files: in.ConfigFiles(), now: now, follower: opts.follower, memory: opts.follower.memoryOf(identity(in), now)}
 	s.config = in.Load(s.files)
 	s.masker = newMasker(s.config.Secrets())
 	asking, stopAsking := context.WithTimeout(ctx, AskTimeout)
@@ -108,20 +126,12 @@ func gather(ctx context.Context, in host.Instance, now time.Time, opts HostOptio
 	record, gaps := s.observe(asking)
 	items := together(
 		s.configs,
-		func() []evidence.Item {
-			text, err := in.BuildInfo(running)
-			return []evidence.Item{s.output("haproxy -vv", text, err)}
+		func() []evidence.Item { return s.buildInfo(running) },
+		func() (items []evidence.Item) {
+			items, record.Validated = s.validation(running)
+			return items
 		},
-		func() []evidence.Item {
-			verdict, err := in.Validate(running, nil)
-			if err == nil {
-				record.Validated = &verdict.Valid
-			}
-			item := s.output("haproxy -c", verdict.Output, err)
-			item.Role = evidence.Validation
-			return []evidence.Item{item}
-		},
-		func() []evidence.Item { return surroundings(running, in, opts) },
+		func() []evidence.Item { return s.surroundings(running, opts) },
 		func() []evidence.Item { return s.statistics(asking) },
 		func() []evidence.Item { return s.processList(asking) },
 		func() []evidence.Item {

@@ -31,7 +31,7 @@ func (s subject) logs(ctx context.Context, since time.Time) []evidence.Item {
 	if system && !slices.ContainsFunc(items, func(item evidence.Item) bool { return item.Open != nil }) {
 		items = append(items, s.logFiles([]string{"/var/log/syslog", "/var/log/messages"}, mentionsHAProxy)...)
 	}
-	if len(items) == 0 {
+	if len(items) == 0 && s.memory.holdsNoLog() {
 		items = append(items, s.noLog())
 	}
 	if system {
@@ -42,6 +42,7 @@ func (s subject) logs(ctx context.Context, since time.Time) []evidence.Item {
 			}
 		}
 	}
+	items = append(items, s.formerLogs()...)
 	for i := range items {
 		items[i].Role = evidence.Log
 	}
@@ -59,6 +60,9 @@ func (s subject) journal(ctx context.Context, since time.Time) []evidence.Item {
 	if s.Pod != nil && !s.Running() {
 		// What the journal has under HAProxy's name is not this pod's.
 		return nil
+	}
+	if s.follower != nil {
+		return s.followJournal(ctx, since)
 	}
 	journal, err := s.Journal(ctx, since)
 	if err == nil && len(journal.Text) == 0 {
@@ -98,6 +102,9 @@ func withRotation(file string) []string {
 // logFiles makes items of those files that exist and hold something, each once. If keep is given,
 // other lines are left blank: they are other programs' business.
 func (s subject) logFiles(files []string, keep func(line []byte) bool) []evidence.Item {
+	if s.follower != nil {
+		return s.followFiles(files, keep)
+	}
 	var items []evidence.Item
 	seen := map[fileID]bool{}
 	for _, file := range files {

@@ -52,7 +52,7 @@ func surroundings(ctx context.Context, in host.Instance, opts HostOptions) []evi
 		func() []evidence.Item {
 			around.machine()
 			around.parents(peers, in)
-			if !opts.SkipLogs {
+			if !opts.SkipLogs && !opts.skipNodeLogs {
 				around.nodeLogs(ctx, peers, in, cmp.Or(opts.Since, DefaultSince))
 			}
 			return around.items

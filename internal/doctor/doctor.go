@@ -28,6 +28,8 @@ type Options struct {
 	Skip func(*model.Server) bool
 	// Instances are those that the bundle was collected from, if it is of this host.
 	Instances []host.Instance
+	// Followed are the bundle's logs that have been read already.
+	Followed model.Followed
 }
 
 // Diagnosis is what was found, with the evidence behind it.
@@ -41,7 +43,7 @@ type Diagnosis struct {
 
 // Diagnose reads the bundle and runs every check on each HAProxy in it, and on its cluster.
 func Diagnose(ctx context.Context, bundle evidence.Bundle, opts Options) *Diagnosis {
-	reading := model.Options{Since: opts.Since, Namespace: opts.Namespace, Policy: opts.Policy}
+	reading := model.Options{Since: opts.Since, Namespace: opts.Namespace, Policy: opts.Policy, Followed: opts.Followed}
 	if opts.Probe != nil {
 		reading.Endpoint = opts.Probe.Credentials.Endpoint()
 	}

@@ -67,11 +67,15 @@ type reading struct {
 	namespace  string
 	// findDenials has a long stream, which cannot be read again, searched for failed connections as it passes.
 	findDenials bool
+	followed    Followed
 }
 
 func (p *part) isConfig() bool { return len(p.docs) > 0 }
 
 func readItem(item evidence.Item, how reading) *part {
+	if p, followed := how.followed.part(item); followed {
+		return p
+	}
 	p := &part{item: item, input: Input{Name: item.Name, Remedy: item.Remedy}}
 	text, err := item.Text()
 	if err != nil {

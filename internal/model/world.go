@@ -36,6 +36,7 @@ type Options struct {
 	// Namespace is for manifests that give none.
 	Namespace string
 	Policy    policy.Options
+	Followed  Followed
 }
 
 // Read parses every item of the bundle, and joins them.
@@ -45,7 +46,7 @@ func Read(bundle evidence.Bundle, opts Options) *World {
 		since = bundle.Time.Add(-opts.Since)
 	}
 	w := &World{}
-	parts := readItems(bundle.Items, reading{now: bundle.Time, since: since, namespace: opts.Namespace})
+	parts := readItems(bundle.Items, reading{now: bundle.Time, since: since, namespace: opts.Namespace, followed: opts.Followed})
 	for _, p := range parts {
 		if p.isConfig() {
 			w.Secrets = append(w.Secrets, redact.ConfigSecrets(p.file.Text)...)

@@ -186,7 +186,9 @@ func (s *flowStore) finish(r *reader) []Flow {
 			slices.SortFunc(out.Recent, compareConnections)
 			flows = append(flows, out)
 		}
-		f.recent = nil
+		if !r.following {
+			f.recent = nil
+		}
 	}
 	slices.SortFunc(flows, compareFlows)
 	return flows

@@ -57,6 +57,8 @@ type reader struct {
 	lastFlow  *flow
 	lastEvent *entry
 	status    unitStatus
+	// following says that more lines may come after a timeline has been made.
+	following bool
 }
 
 // message is a line that is not plain traffic, without its prefix.
@@ -198,8 +200,12 @@ func (r *reader) add(e Event) *entry {
 func (r *reader) finish() *Timeline {
 	r.flushPartial()
 	r.endCommand()
+	return r.timeline(r.settle)
+}
+
+func (r *reader) timeline(settle func(*Stamp) bool) *Timeline {
 	t := &Timeline{Lines: r.lines, Recognised: min(r.recognised, r.lines), End: r.clock.time(r.end)}
-	t.Events = r.events.finish(r.settle)
+	t.Events = r.events.finish(settle)
 	t.Flows = r.flows.finish(r)
 	note := func(n int, format string) {
 		if n > 0 {

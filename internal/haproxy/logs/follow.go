@@ -1,0 +1,97 @@
+package logs
+
+import (
+	"bufio"
+	"io"
+	"slices"
+	"time"
+)
+
+// Follower reads one log as it grows, each line once, and forgets what has grown old.
+type Follower struct {
+	reader reader
+	window time.Duration
+	// backlog is how many lines were there at the start. They age by their own times. Later lines
+	// age by when they were read, since they may bear no time, or that of another zone.
+	backlog int
+	// reads say how far the log had got when, and expired how far when the window began.
+	reads   []progress
+	expired int
+}
+
+type progress struct {
+	lines int
+	at    time.Time
+}
+
+// NewFollower makes a Follower that remembers lines for this long.
+func NewFollower(window time.Duration) *Follower {
+	return &Follower{reader: reader{following: true}, window: window}
+}
+
+// Read takes the next whole lines. With backlog set, they were written before anyone followed.
+func (f *Follower) Read(lines io.Reader, now time.Time, backlog bool) error {
+	f.reader.clock.now = now
+	err := f.reader.readLines(bufio.NewReaderSize(lines, maxLine))
+	if backlog {
+		f.backlog = f.reader.lines
+	}
+	// Reads that are close together share an entry, so that a short interval costs no memory.
+	const mostEntries = 100
+	if n := len(f.reads); n >= 2 && now.Sub(f.reads[n-2].at) < f.window/mostEntries {
+		f.reads = f.reads[:n-1]
+	}
+	f.reads = append(f.reads, progress{f.reader.lines, now})
+	return err
+}
+
+// Timeline is what the log has said within the window, and what it said earlier that still holds.
+// It is cited under the given name.
+func (f *Follower) Timeline(name string, now time.Time) *Timeline {
+	since := now.Add(-f.window)
+	for len(f.reads) > 0 && f.reads[0].at.Before(since) {
+		f.expired, f.reads = f.reads[0].lines, f.reads[1:]
+	}
+	old := func(s Stamp) bool {
+		return s.Seq <= seqOf(f.expired) || s.Seq <= seqOf(f.backlog) && !s.Time.IsZero() && s.Time.Before(since)
+	}
+	r := &f.reader
+	r.name = name
+	for key, flow := range r.flows.flows {
+		if newest := flow.recent[flow.newest]; old(r.clock.stamp(newest.at, newest.line)) {
+			delete(r.flows.flows, key)
+		}
+	}
+	t := r.timeline(func(s *Stamp) bool {
+		if s.Time.IsZero() {
+			s.Time = r.clock.time(r.clock.first)
+		}
+		return true
+	})
+	t.Events = stillNews(t.Events, old)
+	for i := range t.Events {
+		t.Events[i].Cite.File = name
+	}
+	return t
+}
+
+// stillNews drops old events, but for those that say how things stand: the last load, what has
+// gone wrong with loading since, and each server that has not come back.
+func stillNews(events []Event, old func(Stamp) bool) []Event {
+	var kept []Event
+	sinceLoad, decided := true, map[[2]string]bool{}
+	for _, e := range slices.Backward(events) {
+		stands := false
+		switch server := [2]string{e.Proxy, e.Server}; e.Kind {
+		case Loaded, Reloading, LoadFailed, Stopped, ConfigAlert, StartAlert, BindFailed:
+			stands, sinceLoad = sinceLoad, sinceLoad && e.Kind != Loaded
+		case ServerDown, ServerMaint, ServerUp:
+			stands, decided[server] = sinceLoad && !decided[server] && e.Kind != ServerUp, true
+		}
+		if stands || !old(e.Stamp) {
+			kept = append(kept, e)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
