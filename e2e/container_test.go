@@ -150,7 +150,7 @@ esac`)
 func TestDoctorOnAnyProcess(t *testing.T) {
 	n := startNode(t, "default", "")
 	pid := n.Shell(t, `sh -c 'sleep 600; :' sh --token `+nodeSecret+` >/dev/null 2>&1 & echo $!`)
-	n.fairway(t, "doctor", "--pid", pid, "-v").require(t, 0, "/proc/"+pid+"/limits")
+	n.fairway(t, "doctor", "--pid", pid, "-v").require(t, 0, "/proc/"+pid+"/limits", "Limits of sh (pid "+pid+"): open files")
 	n.fairway(t, "collect", "--pid", pid, "-o", n.Dir+"/any.tar.gz").require(t, 0)
 	if content := n.Shell(t, `tar -xzOf "$1"`, n.Dir+"/any.tar.gz"); strings.Contains(content, nodeSecret) || !strings.Contains(content, "--token") {
 		t.Errorf("the bundle gives the secret away, or lacks the command line:\n%s", content)

@@ -107,7 +107,7 @@ func (c *Comparison) openFiles() {
 		}
 		d.Why += "."
 	case max(a.Soft, b.Soft) >= hugeLimit && min(a.Soft, b.Soft) < hugeLimit:
-		d.Why = "A program that closes every file up to the soft limit stalls under the larger one, as HAProxy's external checks do. HAProxy lowers its own once it has a maxconn."
+		d.Why = "A program that closes every file up to the soft limit stalls under the larger one, as HAProxy's external checks do. Some releases lower their own once they have a maxconn."
 	case smaller.Hard <= usualSoft && larger.Hard > usualSoft:
 		d.Likelihood, d.Why = Likely, "The lower limit allows a proxy about "+strconv.FormatInt(smaller.Hard/2, 10)+" connections, and HAProxy does not start with a maxconn above that."
 	case a.Hard == b.Hard:

@@ -93,6 +93,7 @@ func (b builder) addResult(r *Report, result check.Result) {
 	if site.Network != nil {
 		r.Notes = append(r.Notes, b.cites(site.Network.Notes)...)
 	}
+	r.Processes = append(r.Processes, b.processes(site)...)
 	r.Notes = append(r.Notes, b.cites(site.Runtime.Doubts)...)
 	if site.Unprobed != "" {
 		r.Notes = append(r.Notes, source.Cite{File: "probe", Text: site.Unprobed})

@@ -24,6 +24,7 @@ type Report struct {
 	Silenced    []Silenced   `json:"silenced"`
 	APIBackends []APIBackend `json:"api_backends"`
 	Inputs      []Input      `json:"inputs"`
+	Processes   []Process    `json:"processes,omitempty"`
 	// Notes are the parts of the evidence whose meaning is not known, and the probes left out.
 	Notes []source.Cite `json:"notes"`
 	// Pictures are for the HTML page. Their shape is no promise, so the JSON leaves them out.

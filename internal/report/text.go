@@ -34,6 +34,9 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 	for _, b := range r.APIBackends {
 		p.apiBackend(b)
 	}
+	for _, process := range r.Processes {
+		p.Hanging("", "  ", Plain, process.String())
+	}
 	p.inputs(r)
 	p.notChecked(r.Gaps())
 	for _, s := range r.Silenced {
@@ -144,7 +147,8 @@ func (p *Page) inputs(r *Report) {
 	for _, in := range r.Inputs {
 		if len(in.ReadAs) > 0 && p.Verbose {
 			read = append(read, in.Name+" ("+strings.Join(in.ReadAs, ", ")+")")
-		} else if len(in.ReadAs) > 0 {
+		} else if len(in.ReadAs) > 0 && (!strings.HasPrefix(in.Name, "/proc/") || !slices.Contains(read, path.Base(in.Name))) {
+			// Each process has a stat and a status.
 			read = append(read, path.Base(in.Name))
 		}
 	}
