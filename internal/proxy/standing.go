@@ -3,8 +3,10 @@
 package proxy
 
 import (
+	"slices"
 	"time"
 
+	"fairway/internal/haproxy/stat"
 	"fairway/internal/observe"
 	"fairway/internal/probe"
 	"fairway/internal/proxy/status"
@@ -51,6 +53,9 @@ type finding struct {
 	began         instant
 }
 
+// noHandshake are the ways in which ssl-hello-chk fails, once it is connected.
+var noHandshake = []stat.CheckStatus{stat.L6Timeout, stat.L6Invalid, stat.SocketError}
+
 // judged ranks a probe's result.
 func judged(result probe.Result, passed bool, began instant) finding {
 	attempt := result.Attempt
@@ -58,7 +63,7 @@ func judged(result probe.Result, passed bool, began instant) finding {
 	switch {
 	case passed:
 		f.rank, f.brisk = rankReady, true
-	case attempt.Stage != observe.Replying:
+	case attempt.Stage != observe.Replying || slices.Contains(noHandshake, result.Status):
 		f.rank, f.silent = rankDead, attempt.Outcome == observe.Timeout || attempt.Outcome == observe.Unreachable
 	case attempt.Outcome == observe.Timeout:
 		f.rank = rankSlow

@@ -93,7 +93,9 @@ func (l *Logger) Log(targets []spec.LogTarget, level int, text string) {
 
 // Announce is Log for what an operator must see. It goes to stderr too, unless a target shows it.
 func (l *Logger) Announce(targets []spec.LogTarget, level int, text string) {
-	shows := func(t spec.LogTarget) bool { return level <= t.Level && (t.Network == "stdout" || t.Network == "stderr") }
+	shows := func(t spec.LogTarget) bool {
+		return level <= t.Level && (t.Network == "stdout" || t.Network == "stderr")
+	}
 	if !slices.ContainsFunc(targets, shows) {
 		targets = append(slices.Clip(targets), spec.LogTarget{Network: "stderr", Format: "raw", Level: Info})
 	}

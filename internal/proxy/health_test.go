@@ -1,0 +1,325 @@
+//go:build linux
+
+package proxy_test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"fairway/internal/lab"
+	"fairway/internal/proxy"
+	"fairway/internal/proxy/status"
+)
+
+// An api is a stand-in for an API server. Any path but the health URLs answers with its name.
+type api struct {
+	name, address string
+	server        *http.Server
+	// health is the status of the health URLs, or hang.
+	health atomic.Int64
+	frozen atomic.Bool
+	probes atomic.Int64
+}
+
+const hang = 0
+
+func startAPI(t *testing.T, name, address string) *api {
+	a := &api{name: name, address: address}
+	a.health.Store(http.StatusOK)
+	a.server = &http.Server{Handler: a, ErrorLog: log.New(io.Discard, "", 0), TLSConfig: &tls.Config{
+		Certificates: []tls.Certificate{lab.NewPKI(t).Serving(t, lab.CertSpec{}).TLS},
+		GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) {
+			for a.frozen.Load() && t.Context().Err() == nil {
+				time.Sleep(5 * time.Millisecond)
+			}
+			return nil, nil
+		},
+	}}
+	listener, err := net.Listen("tcp", address)
+	must(t, err)
+	go func() { _ = a.server.ServeTLS(listener, "", "") }()
+	t.Cleanup(func() { a.server.Close() })
+	return a
+}
+
+func (a *api) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !strings.HasSuffix(r.URL.Path, "z") {
+		fmt.Fprintln(w, a.name)
+		return
+	}
+	a.probes.Add(1)
+	if code := a.health.Load(); code == hang {
+		<-r.Context().Done()
+	} else {
+		w.WriteHeader(int(code))
+	}
+}
+
+func (a *api) line(options string) string {
+	return "server " + a.name + " " + a.address + " " + options
+}
+
+// startPair has two API servers with only the TCP check, and waits until both have been probed.
+func startPair(t *testing.T, o proxy.Options, lines ...string) (r *rig, a, b *api) {
+	a, b = startAPI(t, "a", lab.FreeHost(t)+":6443"), startAPI(t, "b", lab.FreeHost(t)+":6443")
+	r = startWith(t, o, append(lines, a.line("check"), b.line("check"))...)
+	if !o.Strict {
+		awaitRounds(t, 2, a, b)
+	}
+	return r, a, b
+}
+
+func awaitRounds(t *testing.T, n int64, servers ...*api) {
+	t.Helper()
+	for _, a := range servers {
+		from := a.probes.Load()
+		lab.Eventually(t, "probes of "+a.name, func() bool { return a.probes.Load() >= from+n })
+	}
+}
+
+// ask makes a request on a connection, and returns who answered, or "".
+func ask(conn net.Conn) string {
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: api\r\n\r\n")
+	reply := make([]byte, 1024)
+	n, _ := conn.Read(reply)
+	_, body, _ := strings.Cut(string(reply[:n]), "\r\n\r\n")
+	return strings.TrimSpace(body)
+}
+
+func (r *rig) dialTLS() net.Conn { return tls.Client(r.dial(), &tls.Config{InsecureSkipVerify: true}) }
+
+// hold opens n connections to one server.
+func (r *rig) hold(name string, n int) (conns []net.Conn) {
+	r.await("connections to "+name, func() bool {
+		if conn := r.dialTLS(); ask(conn) == name {
+			conns = append(conns, conn)
+		} else {
+			conn.Close()
+		}
+		return len(conns) == n
+	})
+	return conns
+}
+
+func (r *rig) askers(n int) (names string) {
+	for range n {
+		conn := r.dialTLS()
+		names += ask(conn)
+		conn.Close()
+	}
+	return names
+}
+
+func awaitCut(t *testing.T, conns ...net.Conn) {
+	t.Helper()
+	for _, conn := range conns {
+		_, err := conn.Read(make([]byte, 1))
+		timeout, ok := err.(net.Error) //nolint:errorlint // A read returns it unwrapped.
+		equal(t, "the connection is cut", err != nil && (!ok || !timeout.Timeout()), true)
+	}
+}
+
+func TestClientsLeaveAServerThatIsWorseThanAnother(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name   string
+		strike func(*api)
+		rank   status.Rank
+		log    string
+	}{
+		{"frozen", func(a *api) { a.frozen.Store(true) }, status.RankDead, "does not answer: closing its 3 connections"},
+		{"hung", func(a *api) { a.health.Store(hang) }, status.RankSlow, "stays slow: closing its 3 connections one by one"},
+		{"draining", func(a *api) { a.health.Store(500) }, status.RankNotReady, "stays not ready: closing its 3 connections one by one"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			r, a, b := startPair(t, proxy.Options{})
+			onA, onB := r.hold("a", 3), r.hold("b", 1)
+			// Connections from before a reload are looked after as well.
+			r.reloadWith("retries 2", a.line("check"), b.line("check"))
+			r.await("only the held connections", func() bool { return r.pool().Current == 4 })
+			c.strike(a)
+			awaitCut(t, onA...)
+			r.awaitLog(c.log)
+			equal(t, "the rank", r.server("a").Rank, c.rank)
+			equal(t, "answerers", r.askers(4), "bbbb")
+			equal(t, "who answers on the other server's connection", ask(onB[0]), "b")
+
+			a.frozen.Store(false)
+			a.health.Store(200)
+			r.hold("a", 1)
+			equal(t, "times that it was logged as DOWN", strings.Count(r.log.String(), "Server pool/a is DOWN, reason: Layer"), 1)
+		})
+	}
+}
+
+func TestASharedFaultEmptiesNoPoolAndCutsNothing(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		name   string
+		health int64
+		rank   status.Rank
+	}{
+		{"slow health", hang, status.RankSlow}, {"etcd stall", 500, status.RankNotReady},
+		{"no anonymous access", 401, status.RankReady}, {"forbidden", 403, status.RankReady},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			r, a, b := startPair(t, proxy.Options{}, "option httpchk GET /healthz", "timeout check 200ms",
+				"default-server check-ssl verify none inter 500ms fall 1 on-marked-down shutdown-sessions")
+			held := r.hold("a", 1)
+			a.health.Store(c.health)
+			b.health.Store(c.health)
+			awaitRounds(t, 8, a)
+			r.awaitRank("a", c.rank)
+			r.awaitRank("b", c.rank)
+			equal(t, "requests answered", len(r.askers(4)), 4)
+			equal(t, "the pool is shown as up", r.pool().Up, c.rank <= status.RankSlow)
+			equal(t, "connections were a last resort", r.pool().LastResort > 0, c.rank != status.RankReady)
+			a.health.Store(200)
+			b.health.Store(200)
+			r.awaitRank("a", status.RankReady)
+			equal(t, "who answers on the held connection", ask(held[0]), "a")
+		})
+	}
+}
+
+func TestAPauseOfAllServersCutsNothing(t *testing.T) {
+	t.Parallel()
+	r, a, b := startPair(t, proxy.Options{})
+	held := r.hold("a", 1)
+	a.frozen.Store(true)
+	b.frozen.Store(true)
+	r.awaitRank("a", status.RankDead)
+	r.awaitRank("b", status.RankDead)
+	b.frozen.Store(false)
+	a.frozen.Store(false)
+	awaitRounds(t, 4, a)
+	equal(t, "who answers on the held connection", ask(held[0]), "a")
+}
+
+func TestAReplayHidesAFrozenServer(t *testing.T) {
+	t.Parallel()
+	a, b := startAPI(t, "a", lab.FreeAddress(t)), startAPI(t, "b", lab.FreeAddress(t))
+	a.frozen.Store(true)
+	r := startRig(t, a.line(""), b.line(""))
+	equal(t, "answerers", r.askers(4), "bbbb")
+	equal(t, "it took a replay", r.pool().Replays > 0, true)
+	// Nothing in the file says that these are API servers, but their certificates do.
+	r.await("/readyz to rank the servers", func() bool { return r.pool().API })
+}
+
+func TestReplaysKeepToTheirBudget(t *testing.T) {
+	t.Parallel()
+	swallow := func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn) }
+	r := startRig(t, "server a "+serverAt(t, swallow), "server b "+serverAt(t, swallow), "server c "+serverAt(t, swallow))
+	const clients = 300
+	for range clients {
+		_, err := r.dial().Write(clientHello([]byte("hello"), 100))
+		must(t, err)
+	}
+	r.await("the budget to run out", func() bool { return r.pool().ReplaysDenied > 2*clients })
+	if replays := r.pool().Replays; replays < 200 || replays > 200+clients/5 {
+		t.Errorf("there were %d replays", replays)
+	}
+}
+
+func TestOtherServicesAreNotAskedForReadyz(t *testing.T) {
+	t.Parallel()
+	a, b := startAPI(t, "a", lab.FreeAddress(t)), startAPI(t, "b", lab.FreeAddress(t))
+	r := startRig(t, "default_backend other", "backend other # fairway:not-api", a.line(""), b.line(""))
+	equal(t, "answerers", r.askers(2), "ab")
+	r.Skip(time.Minute)
+	equal(t, "answerers", r.askers(2), "ab")
+	equal(t, "probes", a.probes.Load()+b.probes.Load(), 0)
+}
+
+func TestStrictGoesByTheFilesCheckAlone(t *testing.T) {
+	t.Parallel()
+	r, a, b := startPair(t, proxy.Options{Strict: true}, "option httpchk GET /healthz",
+		"default-server check-ssl verify none inter 100ms fall 1 on-marked-down shutdown-sessions", "timeout check 20s")
+	held := r.hold("a", 1)
+	a.health.Store(401)
+	b.health.Store(401)
+	awaitCut(t, held...)
+	r.awaitLog("backend pool has no server available!")
+	equal(t, "answerers", r.askers(2), "")
+}
+
+func TestObservedErrorsMarkAServerDown(t *testing.T) {
+	t.Parallel()
+	listener := listen(t, lab.FreeAddress(t), greet("a"))
+	r := startWith(t, proxy.Options{Strict: true}, "option redispatch",
+		"server a "+listener.Addr().String()+" check inter 1h observe layer4 error-limit 1 on-error mark-down", greeter(t, "b", ""))
+	r.awaitRank("a", status.RankReady)
+	listener.Close()
+	equal(t, "answerers", r.answerers(2), "b b")
+	r.awaitLog("Server pool/a is DOWN, reason: Health analyze")
+}
+
+func TestADeadServerIsProbedLessOftenAndLoggedOnce(t *testing.T) {
+	t.Parallel()
+	var deadChecks, liveChecks atomic.Int64
+	var revived atomic.Bool
+	r := startRig(t, "option ssl-hello-chk", "timeout check 20s", "default-server check inter 20ms",
+		"server dead "+serverAt(t, func(*net.TCPConn) { deadChecks.Add(1) }),
+		"server live "+serverAt(t, func(conn *net.TCPConn) {
+			if liveChecks.Add(1); !revived.Load() {
+				_, _ = conn.Write([]byte{0x16, 3, 1, 0, 0})
+				_, _ = io.Copy(io.Discard, conn)
+			}
+		}))
+	r.await("the first to be DOWN", func() bool { return !r.server("dead").Up })
+	r.Skip(time.Hour)
+	dead, live := deadChecks.Load(), liveChecks.Load()
+	r.await("checks of the live server", func() bool { return liveChecks.Load() > live+20 })
+	equal(t, "the dead server was left alone", deadChecks.Load() <= dead+2, true)
+	equal(t, "times that it was logged", strings.Count(r.log.String(), "pool/dead"), 1)
+
+	// When it is needed, it is looked at again.
+	revived.Store(true)
+	r.await("checks of the dead server", func() bool { return deadChecks.Load() > dead+5 })
+}
+
+func TestTheDiscoveredListReplacesTheFilesWhileItWorks(t *testing.T) {
+	t.Parallel()
+	r, a, b := startPair(t, proxy.Options{})
+	held := r.hold("a", 1)
+	names := func() (all string) {
+		for _, v := range r.pool().Servers {
+			all += v.Spec.Name + " "
+		}
+		return all
+	}
+	awaitNames := func(want string) { r.await("the servers "+want, func() bool { return names() == want }) }
+
+	elsewhere := lab.FreeAddress(t)
+	r.Discover(netip.MustParseAddrPort(elsewhere))
+	r.awaitRank(elsewhere, status.RankDead)
+	equal(t, "the pool, while no listed server is alive", names(), "a b "+elsewhere+" ")
+
+	c := startAPI(t, "c", elsewhere)
+	awaitNames(elsewhere + " ")
+	equal(t, "answerers", r.askers(3), "ccc")
+	equal(t, "who answers on a connection to a server that has left", ask(held[0]), "a")
+
+	r.Discover(netip.MustParseAddrPort(b.address), netip.MustParseAddrPort(elsewhere))
+	awaitNames("b " + elsewhere + " ")
+	a.frozen.Store(true)
+	awaitCut(t, held...)
+	a.frozen.Store(false)
+
+	b.server.Close()
+	c.server.Close()
+	awaitNames("a b " + elsewhere + " ")
+	equal(t, "answerers", r.askers(3), "aaa")
+}
