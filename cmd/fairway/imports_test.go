@@ -21,7 +21,7 @@ var layers = []string{
 	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
 	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "report/htmlpage", "compare", "demo", "manual",
 	"proxy/hello", "proxy/spec", "proxy/status", "proxy/status/statustest",
-	firstImpure, "probe", "cluster", "podprobe", "collect", "doctor", "remote",
+	firstImpure, "probe", "cluster", "podprobe", "collect", "doctor", "remote", "watch",
 	"change/safefile", "change/journal", "change/reload", "change",
 	"proxy/admin", "proxy/page", "proxy/discover", "proxy/logging", "proxy", "proxy/load", "cli",
 	// The lab serves tests only, so nothing may import it.

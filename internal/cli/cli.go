@@ -97,7 +97,7 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 		withHosts(rollbackCommand(streams), streams, (*remoteRun).change),
 		withHosts(historyCommand(streams), streams, (*remoteRun).show),
 		compareCommand(streams), whyCommand(streams), mapCommand(streams), diffCommand(streams), testCommand(streams),
-		serveCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams), manpagesCommand(streams))
+		watchCommand(streams), serveCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams), manpagesCommand(streams))
 	return root
 }
 

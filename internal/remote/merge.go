@@ -62,39 +62,17 @@ func Merge(visits []Visit) *report.Report {
 	if len(visits) > 1 {
 		disagreements(r, read)
 	}
-	sortFindings(r)
+	r.SortFindings()
 	return r
-}
-
-// sortFindings puts errors first, and keeps the pictures pointing at the right findings.
-func sortFindings(r *report.Report) {
-	places, sorted := make([]int, len(r.Findings)), make([]report.Finding, 0, len(r.Findings))
-	for _, severity := range []string{"error", "warning", ""} {
-		for i, f := range r.Findings {
-			if f.Severity == severity || severity == "" && f.Severity != "error" && f.Severity != "warning" {
-				places[i], sorted = len(sorted), append(sorted, f)
-			}
-		}
-	}
-	r.Findings = sorted
-	for i, p := range r.Pictures {
-		r.Pictures[i] = p.Renumbered(places)
-	}
 }
 
 // addPictures must come before add, while the host's findings are yet to be appended.
 func (h Host) addPictures(all *report.Report, own *Answer) {
-	places := make([]int, len(own.Findings))
-	for i := range places {
-		places[i] = len(all.Findings) + i
+	pictures := slices.Clone(own.Drawn)
+	for i := range pictures {
+		pictures[i].Site = h.site(pictures[i].Site)
 	}
-	for _, p := range own.Drawn {
-		p.Site = h.site(p.Site)
-		all.Pictures = append(all.Pictures, p.Renumbered(places))
-	}
-	if own.Gathered.After(all.Time) {
-		all.Time = own.Gathered
-	}
+	all.AddPictures(pictures, len(own.Findings), own.Gathered)
 }
 
 func (h Host) site(name string) string { return cmp.Or(h.Place(name), string(h)) }

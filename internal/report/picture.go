@@ -198,9 +198,9 @@ func (p *painter) blame(hop Hop, here func(check.Finding) bool) Hop {
 	return hop
 }
 
-// Renumbered is the picture for a report in which finding i has moved to places[i]. Findings
+// renumbered is the picture for a report in which finding i has moved to places[i]. Findings
 // without a place are dropped.
-func (p Picture) Renumbered(places []int) Picture {
+func (p Picture) renumbered(places []int) Picture {
 	p.Routes = slices.Clone(p.Routes)
 	for r := range p.Routes {
 		stages := slices.Clone(p.Routes[r].Stages)

@@ -136,10 +136,23 @@ func TestPicturesAreMasked(t *testing.T) {
 	}
 }
 
-func TestRenumberedLeavesTheOriginal(t *testing.T) {
-	p := report.Picture{Routes: []report.Route{{Stages: []report.Stage{{Hops: []report.Hop{{Findings: []int{1, 0, 7}}}}}}}}
-	findings := func(p report.Picture) string { return fmt.Sprint(p.Routes[0].Stages[0].Hops[0].Findings) }
-	if moved := findings(p.Renumbered([]int{4, 2})); moved != "[2 4]" || findings(p) != "[1 0 7]" {
-		t.Errorf("moved to %s, leaving %s", moved, findings(p))
+func TestJoinKeepsHopsWithTheirFindings(t *testing.T) {
+	warned := diagnosed(t, twoServers)
+	failed := diagnosed(t, twoServers, logged(1, down("b", refusal, 0)))
+	titles := func(r *report.Report) (all []string) {
+		for _, p := range r.Pictures {
+			for _, stage := range p.Routes[0].Stages {
+				for _, hop := range stage.Hops {
+					for _, i := range hop.Findings {
+						all = append(all, hop.Name+": "+r.Findings[i].Title)
+					}
+				}
+			}
+		}
+		return all
+	}
+	joined := report.Join(warned, failed)
+	if diff := cmp.Diff(append(titles(warned), titles(failed)...), titles(joined)); diff != "" || len(titles(warned)) == 0 || joined.Findings[0].Severity != "error" {
+		t.Errorf("%s first; %s", joined.Findings[0].Severity, diff)
 	}
 }

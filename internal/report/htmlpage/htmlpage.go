@@ -57,7 +57,7 @@ func Write(w io.Writer, r *report.Report, opts Options) error {
 	sum := sha256.Sum256([]byte(style))
 	v := view{Report: r, Options: opts, Style: template.CSS(style)}
 	v.Policy = "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'; base-uri 'none'; form-action 'none'"
-	v.Severity, v.Headline = verdict(r)
+	v.Severity, v.Headline = verdict(r, len(opts.Notices))
 	for _, p := range r.Pictures {
 		s := site{Picture: p, Charts: chartsOf(p.Timeline)}
 		s.Gauges, s.Scale = gaugesOf(p.Latencies)
@@ -82,7 +82,7 @@ func Write(w io.Writer, r *report.Report, opts Options) error {
 	return err
 }
 
-func verdict(r *report.Report) (severity, headline string) {
+func verdict(r *report.Report, notices int) (severity, headline string) {
 	switch {
 	case r.Count("error") > 0:
 		return "error", r.Findings[0].Title
@@ -90,8 +90,8 @@ func verdict(r *report.Report) (severity, headline string) {
 		return "unknown", "Nothing could be diagnosed"
 	case r.Unjudged():
 		return "unknown", "Network policy could not be judged"
-	case r.Count("warning") > 0:
-		return "warning", "No error in what was read, and " + phrase.Count(r.Count("warning"), "warning")
+	case r.Count("warning")+notices > 0:
+		return "warning", "No error in what was read, and " + phrase.Count(r.Count("warning")+notices, "warning")
 	}
 	return "fine", "No problem found in what was read"
 }

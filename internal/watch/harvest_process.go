@@ -1,0 +1,62 @@
+package watch
+
+import (
+	"slices"
+	"time"
+
+	"fairway/internal/check"
+	"fairway/internal/container"
+	"fairway/internal/model"
+)
+
+// process leaves out what is not known, so that no gap reads as a zero.
+func (h *harvest) process(name string, site *model.Site) {
+	if life := site.Life; life.Running || life.Stopped {
+		h.set(haproxyUp, truth(life.Running), name)
+	}
+	if info := site.Stats.Info; info != nil && info.MaxConn > 0 {
+		h.set(connections, float64(info.Connections), name)
+		h.set(connectionsLimit, float64(info.MaxConn), name)
+	}
+	if limit := site.Runtime.FileLimit().Limit; limit.Known() && limit.Hard != container.Unlimited {
+		h.set(filesLimit, float64(limit.Hard), name)
+	}
+	if limit := site.Runtime.MemoryLimit(); limit.Known() && limit.Value != container.Unlimited {
+		h.set(memoryLimit, float64(limit.Value), name)
+	}
+	if quota := site.Runtime.CPUQuota(); quota.Value > 0 {
+		h.set(cpuLimit, quota.Value, name)
+	}
+	if busiest := site.Busiest(); busiest != nil {
+		h.set(cpuCores, busiest.CPU().Value, name)
+	}
+	if site.Host == nil {
+		return
+	}
+	if valid := site.Host.Validated; valid != nil {
+		h.set(configValid, truth(*valid), name)
+	}
+	var loaded time.Time
+	var old, resident float64
+	for _, p := range site.Host.Processes {
+		if old, resident = old+truth(p.Old), resident+float64(p.Resident); !p.Master && p.Started.After(loaded) {
+			loaded = p.Started
+		}
+	}
+	if !loaded.IsZero() {
+		h.set(haproxyLoaded, float64(loaded.Unix()), name)
+		h.set(oldWorkers, old, name)
+		h.set(residentBytes, resident, name)
+	}
+}
+
+// drift also counts a finding that is folded under another.
+func (h *harvest) drift(name string, result check.Result) {
+	for _, id := range []string{"config-not-loaded", "config-mount-stale", "change-undone"} {
+		is := func(f check.Finding) bool { return f.Check == id }
+		seen := slices.ContainsFunc(result.Findings, func(f check.Finding) bool { return is(f) || slices.ContainsFunc(f.Symptoms, is) })
+		if !slices.ContainsFunc(result.NotChecked, func(n check.NotChecked) bool { return n.Check == id }) {
+			h.flag(h.series(configDrift, name, id), seen, "")
+		}
+	}
+}

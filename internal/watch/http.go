@@ -1,0 +1,98 @@
+package watch
+
+import (
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"fairway/internal/phrase"
+	"fairway/internal/report"
+	"fairway/internal/report/htmlpage"
+)
+
+// Handler serves /metrics, /healthz and the page.
+func (w *Watcher) Handler() http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(newCollector(w), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	mux := http.NewServeMux()
+	// A compressor holds more memory than all the metrics do.
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8}))
+	mux.HandleFunc("GET /healthz", w.serveHealth)
+	mux.HandleFunc("GET /{$}", w.servePage)
+	return mux
+}
+
+// serveHealth is about fairway alone: to restart it would mend nothing that it finds.
+func (w *Watcher) serveHealth(out http.ResponseWriter, _ *http.Request) {
+	if name := w.Stuck(); name != "" {
+		http.Error(out, "the rounds of the "+name+" source have stopped", http.StatusServiceUnavailable)
+		return
+	}
+	fmt.Fprintln(out, "ok")
+}
+
+func (w *Watcher) servePage(out http.ResponseWriter, request *http.Request) {
+	if rebound(request) {
+		http.Error(out, "on loopback the page is served only as localhost or by address", http.StatusMisdirectedRequest)
+		return
+	}
+	var page bytes.Buffer
+	current, opts := w.current()
+	if err := htmlpage.Write(&page, current, opts); err != nil {
+		http.Error(out, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	out.Header().Set("Content-Type", "text/html; charset=utf-8")
+	out.Header().Set("Cache-Control", "no-store")
+	out.Header().Set("X-Frame-Options", "DENY")
+	_, _ = page.WriteTo(out) // The reader has gone.
+}
+
+// rebound reports whether a request came to loopback under a foreign name, as one does from a web
+// site that has pointed its own name there.
+func rebound(request *http.Request) bool {
+	local, _ := request.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	name, _, err := net.SplitHostPort(request.Host)
+	if err != nil {
+		name = strings.Trim(request.Host, "[]")
+	}
+	_, err = netip.ParseAddr(name)
+	return local != nil && local.IP.IsLoopback() && err != nil && !strings.EqualFold(name, "localhost")
+}
+
+// current is the latest report of every source, blips and all, with what the reports do not hold.
+func (w *Watcher) current() (*report.Report, htmlpage.Options) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	// Any sooner, and the page could not be read before it folds up again.
+	const leastRefresh = time.Minute
+	opts := htmlpage.Options{Version: w.Version, Refresh: leastRefresh}
+	var reports []*report.Report
+	for _, f := range w.feeds {
+		switch {
+		case f.problem != "" && f.good > 0:
+			opts.Notices = append(opts.Notices, f.failure(f.problem)+" What is shown of it is "+phrase.Duration(time.Since(f.worked))+" old.")
+		case f.problem != "":
+			opts.Notices = append(opts.Notices, f.failure(f.problem))
+		case f.good == 0:
+			opts.Notices, opts.Refresh = append(opts.Notices, "The first look at the "+f.Name+" source is under way."), 2*time.Second
+		}
+		for _, c := range f.alarms.raised() {
+			if c.onPage && c.text != "" {
+				opts.Notices = append(opts.Notices, c.text)
+			}
+		}
+		if f.report != nil {
+			reports = append(reports, f.report)
+		}
+	}
+	return report.Join(reports...), opts
+}
