@@ -84,12 +84,12 @@ func (n node) fairway(t *testing.T, args ...string) outcome {
 	return outcome{stdout, stderr, status}
 }
 
-func (n node) doctor(t *testing.T, status int, args ...string) diagnosis {
+func (n node) doctor(t *testing.T, status int) diagnosis {
 	t.Helper()
 	if os.Getenv(reportsVariable) != "" {
-		t.Log(n.fairway(t, append([]string{"doctor"}, args...)...).stdout)
+		t.Log(n.fairway(t, "doctor").stdout)
 	}
-	return parseDiagnosis(t, n.fairway(t, append([]string{"doctor", "--format", "json"}, args...)...).require(t, status))
+	return parseDiagnosis(t, n.fairway(t, "doctor", "--format", "json").require(t, status))
 }
 
 const fetchPage = "curl -sf --noproxy '*' --max-time 5 http://127.0.0.1:8080/"

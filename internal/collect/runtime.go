@@ -59,7 +59,7 @@ func surroundings(ctx context.Context, in host.Instance, opts HostOptions) []evi
 		},
 	)
 	items = slices.DeleteFunc(items, saysNothing)
-	if denied := append(own.denied, around.denied...); len(denied) > 0 {
+	if denied := slices.Concat(own.denied, around.denied); len(denied) > 0 {
 		items = append(items, missing(phrase.List(denied), "permission to read "+phrase.Agree(len(denied), "it", "them")+" is denied", host.UseSudo))
 	}
 	return items

@@ -41,13 +41,13 @@ func outOfMemory(site *model.Site) []check.Finding {
 		f.Cause, f.Fix.Summary = "It has no memory limit of its own, so the host ran out. The kernel's log lists who held the memory.", "Free memory on the host."
 	}
 	if !site.OtherProgram() {
-		f.Cause = phrase.Sentences(f.Cause, memoryUse(&f, site, t))
+		f.Cause = phrase.Sentences(f.Cause, memoryUse(&f, t))
 		f.Fix.Summary += " Or set a global maxconn whose connections fit in it, and see that reloads leave no old workers behind."
 	}
 	return []check.Finding{f}
 }
 
-func memoryUse(f *check.Finding, site *model.Site, t model.FileTable) string {
+func memoryUse(f *check.Finding, t model.FileTable) string {
 	if t.MaxConn.Known() {
 		f.Quote(t.MaxConn.At)
 		return "At maxconn, the connections' buffers alone can take " + phrase.Bytes(t.MaxConn.Value*connectionBytes) + "."
