@@ -1,0 +1,95 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"fairway/internal/lab"
+)
+
+func TestKubectlWorksThroughServeDuringARollingRestart(t *testing.T) {
+	t.Parallel()
+	lab.NeedIsolation(t)
+	lab.Need(t, "kubectl")
+	cluster := lab.StartCluster(t)
+	var servers []*lab.APIServer
+	var lines []string
+	for i := range 3 {
+		// An API server does not publish a loopback address.
+		host := fmt.Sprintf("10.11.13.%d", i+1)
+		lab.AddAddress(t, host)
+		servers = append(servers, cluster.StartAPIServer(t, lab.APIServerOptions{Host: host, Port: apiPort, Flags: []string{
+			"--endpoint-reconciler-type=lease", "--shutdown-delay-duration=5s", fmt.Sprint("--anonymous-auth=", i > 0),
+		}}))
+		lines = append(lines, fmt.Sprintf("server cp%d %s check", i+1, servers[i].Address))
+	}
+	s := startServe(t, lines)
+	kubectl := cluster.Kubectl(t, s.front)
+	run := func(args ...string) string {
+		t.Helper()
+		out, err := kubectl.Run(t, args...)
+		if err != nil {
+			t.Fatalf("kubectl %s: %v: %s", args, err, out)
+		}
+		return out
+	}
+	if who := run("auth", "whoami"); !strings.Contains(who, "system:masters") {
+		t.Fatalf("the client certificate did not get through: %s", who)
+	}
+
+	// This one's file has a single server, and its kubeconfig points at the balancer itself.
+	state, front := lab.Dir(t), lab.FreeAddress(t)
+	discovery := []string{"--discover", cluster.Kubeconfig(t, front), "--state-dir", state}
+	following := startServeAt(t, front, lines[:1], discovery...)
+	following.awaitServers(t, servers[1].Address, servers[2].Address, "cp1")
+
+	traffic := []*lab.Traffic{cluster.StartTraffic(t, s.front), cluster.StartTraffic(t, following.front)}
+	for i, server := range servers {
+		server.Terminate(t)
+		for round := 0; round == 0 || server.Running() && round < 3; round++ {
+			name := fmt.Sprintf("during-%d-%d", i, round)
+			run("create", "configmap", name)
+			run("get", "configmap", name)
+		}
+		server.ExitCode(t)
+		if i == 0 {
+			following.awaitServers(t, servers[1].Address, servers[2].Address)
+		}
+		server.Restart(t)
+		lab.Eventually(t, "the server to be UP", func() bool { return s.states(t)[fmt.Sprint("cp", i+1)] == "UP" })
+	}
+	for _, stream := range traffic {
+		if failures := stream.Stop(); len(failures) > 0 {
+			t.Errorf("%d of %d requests failed, the first with: %v", len(failures), stream.Sent(), failures[0])
+		}
+	}
+	if log := s.Log(); strings.Count(log, " is DOWN") < len(servers) || !strings.Contains(log, "/readyz fails: shutdown") {
+		t.Errorf("the log does not tell of the restarts:\n%s", log)
+	}
+
+	// The cached list is enough to start with, when the file's server and the kubeconfig's are gone.
+	following.awaitServers(t, servers[1].Address, servers[2].Address, "cp1")
+	following.Kill()
+	restarted := startServeAt(t, lab.FreeAddress(t), []string{"server gone gone.invalid:6443 check"}, discovery...)
+	kubectl = cluster.Kubectl(t, restarted.front)
+	run("get", "configmap", "during-0-0")
+}
+
+func (s *serving) awaitServers(t *testing.T, names ...string) {
+	t.Helper()
+	lab.Eventually(t, fmt.Sprint("the servers ", names), func() bool {
+		var up []string
+		states := s.states(t)
+		for name, state := range states {
+			if state == "UP" {
+				up = append(up, name)
+			}
+		}
+		slices.Sort(up)
+		return slices.Equal(up, names) && len(states) == len(names)
+	})
+}
