@@ -56,6 +56,8 @@ Each change is printed once it is confirmed. It runs until it gets SIGINT or SIG
 	f.addTo(cmd)
 	addStateDir(cmd, &f.stateDir)
 	flags := cmd.Flags()
+	flags.Lookup("pid").Usage = "on this host, look only at this HAProxy, through its reloads and restarts"
+	flags.Lookup("kubeconfig").Usage = "the kubeconfig for --cluster and --test (in a pod: its account), and whose CA and credentials also probe the frontend"
 	flags.StringVar(&f.listen, "listen", defaultListen, "the address to serve on; anyone who reaches it can read the report")
 	flags.DurationVar(&f.interval, "interval", 15*time.Second, "the time between looks at HAProxy, or at the paths")
 	flags.DurationVar(&f.clusterInterval, "cluster-interval", 5*time.Minute, "the time between looks at the cluster, for --cluster and --test")

@@ -135,6 +135,16 @@ func TestOnlyTheSystemInstanceGetsTheSystemLog(t *testing.T) {
 	gatherHost(t, 0).wantNames(evidence.LoadedConfig, systemConfig, private.ConfigPath)
 }
 
+func startJournald(t *testing.T, journald string) {
+	write(t, "/etc/machine-id", strings.Repeat("ab", 16)+"\n")
+	write(t, "/etc/systemd/journald.conf", "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\nForwardToWall=no\n")
+	lab.Start(t, journald)
+	lab.Eventually(t, "journald to listen", func() bool {
+		_, err := os.Stat("/run/systemd/journal/dev-log")
+		return err == nil
+	})
+}
+
 func TestJournal(t *testing.T) {
 	const journald = "/lib/systemd/systemd-journald"
 	if _, err := os.Stat(journald); err != nil {
@@ -143,13 +153,7 @@ func TestJournal(t *testing.T) {
 	if !onOwnMachine(t) {
 		return
 	}
-	write(t, "/etc/machine-id", strings.Repeat("ab", 16)+"\n")
-	write(t, "/etc/systemd/journald.conf", "[Journal]\nStorage=volatile\nReadKMsg=no\nAudit=\nForwardToWall=no\n")
-	lab.Start(t, journald)
-	lab.Eventually(t, "journald to listen", func() bool {
-		_, err := os.Stat("/run/systemd/journal/dev-log")
-		return err == nil
-	})
+	startJournald(t, journald)
 	logging := func(backend, address string) *lab.HAProxy {
 		return lab.StartHAProxy(t, "global\n log /run/systemd/journal/dev-log local0\n"+web(address)+
 			"backend "+backend+"\n log global\n server dead 127.0.0.1:1 check\n")

@@ -90,7 +90,7 @@ func truth(holds bool) float64 {
 
 func (h *harvest) diagnosis(d *doctor.Diagnosis) {
 	var names []string
-	instances := 0
+	instances, alike := 0, map[string]int{}
 	for _, result := range d.Results {
 		site, name := result.Site, ""
 		if site != nil && site.Network == nil {
@@ -107,7 +107,10 @@ func (h *harvest) diagnosis(d *doctor.Diagnosis) {
 				text += " in " + name
 			}
 			severity := f.Severity.String()
-			key := strings.Join([]string{name, f.Check, severity, f.Subject, strings.Join(f.Servers, " ")}, "\x00")
+			// Which servers a finding names may change from round to round, while the fault stays.
+			key := strings.Join([]string{name, f.Check, severity, f.Subject}, "\x00")
+			alike[key]++
+			key = fmt.Sprint(key, "\x00", alike[key])
 			h.conditions = append(h.conditions, condition{key: key, sample: sample{h.series(findings, f.Check, severity), 1}, severity: severity, text: h.mask(text)})
 		}
 	}

@@ -1,10 +1,5 @@
 package watch
 
-import (
-	"fmt"
-	"strings"
-)
-
 type kind string
 
 const (
@@ -119,13 +114,3 @@ func catalogue() []description {
 
 // buckets have the usual deadlines and their halves as bounds.
 func buckets() []float64 { return []float64{.01, .025, .05, .1, .25, .5, 1, 2, 2.5, 5, 10, 15} }
-
-// Reference is the table of metrics, as Markdown.
-func Reference() string {
-	var table strings.Builder
-	table.WriteString("| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n")
-	for _, d := range catalogue() {
-		fmt.Fprintf(&table, "| `%s` | %s | %s | %s |\n", d.name, d.kind, strings.ReplaceAll(d.labels, " ", ", "), d.help)
-	}
-	return table.String()
-}
