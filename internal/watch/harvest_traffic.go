@@ -77,7 +77,7 @@ func (h *harvest) server(site *model.Site, s *model.Server, state string, labels
 		}
 	}
 	if !s.Withdrawn {
-		h.latency(site.CheckTimes(s), s, state != "down", labels)
+		h.latency(site.CheckTimes(s), s, labels)
 	}
 }
 
@@ -97,8 +97,9 @@ func answered(a observe.Attempt) bool {
 }
 
 // latency goes by this round's measurements. What the log and pasted answers say is of the past.
-func (h *harvest) latency(phases []model.TimedPhase, s *model.Server, inUse bool, labels []string) {
-	warning := ""
+func (h *harvest) latency(phases []model.TimedPhase, s *model.Server, labels []string) {
+	// A server that has vanished is not slow. One that is DOWN for slowness still is.
+	warning, vanished := "", s.Down() && s.Fails(stat.L4Timeout)
 	for _, phase := range phases {
 		labels, deadline := with(labels, string(phase.Phase)), phase.Deadline.Value
 		times := map[model.Witness][]float64{}
@@ -116,7 +117,7 @@ func (h *harvest) latency(phases []model.TimedPhase, s *model.Server, inUse bool
 			continue
 		}
 		slowest := slices.Max(current)
-		if h.set(checkDeadlineRatio, slowest/deadline.Seconds(), labels...); slowest > deadline.Seconds()/2 && inUse {
+		if h.set(checkDeadlineRatio, slowest/deadline.Seconds(), labels...); slowest > deadline.Seconds()/2 && !vanished {
 			warning = fmt.Sprintf("The health check of %s/%s takes %s, and HAProxy waits %s before it counts a failure. To learn more: fairway checks check-deadline-too-short",
 				s.Backend.Name, s.Name, phrase.Duration(time.Duration(slowest*float64(time.Second))), phrase.Duration(deadline))
 		}

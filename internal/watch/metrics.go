@@ -86,7 +86,7 @@ func catalogue() []description {
 		checkSeconds:       {"fairway_server_check_duration_seconds", histogram, phase, "The time of a health check, once a round: the probe's, or without probes HAProxy's latest. The phase is connect (with TLS) and reply, or whole where one deadline covers both."},
 		checkDeadline:      {"fairway_server_check_deadline_seconds", gauge, phase, "The deadline that HAProxy really puts on that phase."},
 		checkDeadlineRatio: {"fairway_server_check_deadline_ratio", gauge, phase, "How much of that deadline the latest check took, by the slower of the probe and HAProxy."},
-		checkSlow:          {"fairway_server_check_slow", gauge, server, "1 once it is confirmed that the check of a server still in use takes more than half a deadline."},
+		checkSlow:          {"fairway_server_check_slow", gauge, server, "1 once it is confirmed that the check takes more than half a deadline. It stays 1 if the server then goes DOWN for that."},
 
 		frontendSuccess:   {"fairway_frontend_request_success_ratio", gauge, frontend, "The share of the latest round's requests through an API frontend that were answered."},
 		frontendRequests:  {"fairway_frontend_requests_total", counter, frontend + " result", "Those requests, by result: ok or failed. They are GET /version, and GET /api with a kubeconfig."},

@@ -120,8 +120,10 @@ func TestWarnsPastHalfTheDeadline(t *testing.T) {
 	if page := r.get("/"); !strings.Contains(page, "api/a takes 5.5 s, and HAProxy waits 10 s") {
 		t.Errorf("the page does not warn:\n%s", page)
 	}
-	// Once it is DOWN the warning has been overtaken, and a timeout in the log is of the past.
 	r.look(diagnosing(pool, statistics("DOWN", "L7TOUT", 10001)))
+	r.exports(slow + "1")
+	// A server that has vanished is not slow, and a timeout in the log is of the past.
+	r.look(diagnosing(pool, statistics("DOWN", "L4TOUT", 2001)))
 	r.exports(slow + "0")
 	r.look(diagnosing(pool, statistics("UP", "L7OK", 5), "Mar  2 09:00:00 lb haproxy[7]: Server api/a is DOWN, reason: Layer7 timeout, check duration: 10001ms.\n"))
 	r.exports(slow + "0")
