@@ -104,10 +104,10 @@ func (w *watcher) reaches(want float64, name string, labels ...string) {
 	})
 }
 
-// rounds waits for whole rounds of a source that begin after now.
-func (w *watcher) rounds(source string, n float64) {
+// rounds waits for whole looks at HAProxy that begin after now.
+func (w *watcher) rounds(n float64) {
 	w.t.Helper()
-	count := func() float64 { return w.value("fairway_rounds_total", "source="+source) }
+	count := func() float64 { return w.value("fairway_rounds_total", "source=haproxy") }
 	enough := count() + n + 1
 	lab.Eventually(w.t, "more rounds", func() bool { return count() >= enough })
 }
@@ -157,7 +157,7 @@ func TestWatchThroughReloadsAndRestarts(t *testing.T) {
 
 	p.WriteConfig(t, strings.Replace(sound, "stats auth", "stats uath", 1))
 	w.reaches(0, "fairway_config_valid")
-	w.rounds("haproxy", 3)
+	w.rounds(3)
 	p.WriteConfig(t, sound)
 	w.reaches(1, "fairway_config_valid")
 
@@ -207,7 +207,7 @@ func TestWatchFollowsARotatedLog(t *testing.T) {
 	w.reaches(0, "fairway_backend_servers_up")
 	add(log, fmt.Sprintf(up, "cp1"))
 	w.reaches(1, "fairway_backend_servers_up")
-	if w.rounds("haproxy", 3); w.value("fairway_log_read_bytes_total") != float64(written) {
+	if w.rounds(3); w.value("fairway_log_read_bytes_total") != float64(written) {
 		t.Errorf("%v bytes were read of %d written", w.value("fairway_log_read_bytes_total"), written)
 	}
 	if !math.IsNaN(w.value("fairway_server_probe_success")) {
@@ -282,10 +282,10 @@ func TestWatchAsADaemonSet(t *testing.T) {
 
 	// An API server that hangs holds up the look at the cluster, and nothing else.
 	api.Freeze(t)
-	w.rounds("haproxy", 3)
+	w.rounds(3)
 	api.Kill()
 	w.reaches(0, "fairway_source_up", "source=cluster")
-	w.rounds("haproxy", 1)
+	w.rounds(1)
 	if page := w.get("/"); !strings.Contains(page, "The cluster source cannot be read") || w.get("/healthz") != "ok\n" || w.value("fairway_expectation_failing") != 1 {
 		t.Errorf("with the API server down:\n%s", page)
 	}

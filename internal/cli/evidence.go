@@ -129,11 +129,12 @@ func (e *evidenceFlags) gather(ctx context.Context, paths []string, streams Stre
 		}
 	}
 	bundle := evidence.Bundle{Time: time.Now()}
-	if e.follower != nil {
+	switch {
+	case e.follower != nil:
 		bundle, err = e.follow(ctx, paths, &opts)
-	} else if len(paths) > 0 {
+	case len(paths) > 0:
 		bundle = collect.Paths(paths, streams.In, time.Now())
-	} else if onHost {
+	case onHost:
 		bundle, opts.Instances, err = collect.Host(ctx, collect.HostOptions{PID: e.pid, Since: opts.Since})
 		if err != nil && e.pid > 0 && !e.changes() {
 			bundle, err = collect.Process(ctx, e.pid, collect.HostOptions{Since: opts.Since})
