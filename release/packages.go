@@ -102,13 +102,18 @@ func (r *release) sharedContents(native binary, licences []byte) (files.Contents
 			return nil, err
 		}
 	}
-	units, err := os.ReadDir(filepath.Join(r.source, "deploy", "systemd"))
-	if err != nil {
-		return nil, err
-	}
-	for _, unit := range units {
-		if folder, ok := map[string]string{".service": "system/", ".preset": "system-preset/"}[filepath.Ext(unit.Name())]; ok {
-			contents = append(contents, r.file(filepath.Join(r.source, "deploy", "systemd", unit.Name()), "/usr/lib/systemd/"+folder+unit.Name(), 0o644))
+	for _, copied := range []struct{ pattern, folder string }{
+		{"deploy/systemd/*.service", "/usr/lib/systemd/system/"},
+		{"deploy/systemd/*.preset", "/usr/lib/systemd/system-preset/"},
+		// Messages point to these pages.
+		{"docs/*.md", "/usr/share/doc/fairway/docs/"},
+	} {
+		names, err := fs.Glob(os.DirFS(r.source), copied.pattern)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range names {
+			contents = append(contents, r.file(filepath.Join(r.source, name), copied.folder+filepath.Base(name), 0o644))
 		}
 	}
 	for _, name := range []string{"kubectl-fairway", "kubectl_complete-fairway"} {
@@ -116,9 +121,11 @@ func (r *release) sharedContents(native binary, licences []byte) (files.Contents
 		link.Type, contents = files.TypeSymlink, append(contents, link)
 	}
 	// rpm removes only the folders that a package owns.
-	owned := r.file("", "/usr/share/licenses/fairway", 0o755)
-	owned.Type, owned.Packager = files.TypeDir, "rpm"
-	return append(contents, owned), nil
+	for _, folder := range []string{"licenses/fairway", "doc/fairway", "doc/fairway/docs"} {
+		owned := r.file("", "/usr/share/"+folder, 0o755)
+		owned.Type, owned.Packager, contents = files.TypeDir, "rpm", append(contents, owned)
+	}
+	return contents, nil
 }
 
 func manPages(native binary) ([]placed, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -45,7 +46,7 @@ func documented() *cobra.Command {
 	for _, cmd := range root.Commands() {
 		// The help of each shell is about where its files go, which a package has seen to.
 		if cmd.Name() == "completion" {
-			cmd.ResetCommands()
+			cmd.RemoveCommand(slices.Clone(cmd.Commands())...)
 			cmd.Use, cmd.Run = "completion bash|zsh|fish|powershell", cmd.HelpFunc()
 		}
 	}
