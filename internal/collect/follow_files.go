@@ -100,7 +100,7 @@ func (p poll) follow(m *memory, paths []string) []evidence.Item {
 			fresh = append(fresh, &tail{path: path})
 		}
 	}
-	m.tails = append(m.tails, fresh...)
+	m.tails = append(m.tails, p.joinRotations(fresh)...)
 	var items []evidence.Item
 	for _, t := range m.tails {
 		if !slices.Contains(paths, t.path) {
@@ -108,7 +108,7 @@ func (p poll) follow(m *memory, paths []string) []evidence.Item {
 		}
 		t.filter = p.filter
 		isNew := slices.Contains(fresh, t)
-		// Once read, NAME.1 is left alone: the next file of that name has been read as NAME.
+		// Once NAME is followed, NAME.1 is left alone: the next file of that name has been read as NAME.
 		if err := p.advance(t, isNew, isNew || !m.followsRotated(t.path)); err != nil {
 			items = append(items, unreadable(t.path, t.path, err))
 		}
@@ -116,6 +116,30 @@ func (p poll) follow(m *memory, paths []string) []evidence.Item {
 		m.polled = append(m.polled, t)
 	}
 	return items
+}
+
+// joinRotations makes the latest rotations that lie beside a log its earlier files.
+func (p poll) joinRotations(fresh []*tail) (joined []*tail) {
+	written := func(t *tail) time.Time {
+		if info, err := os.Stat(t.path); err == nil {
+			return info.ModTime()
+		}
+		return time.Time{}
+	}
+	for _, t := range fresh {
+		if slices.ContainsFunc(fresh, func(of *tail) bool { return isRotation(t.path, of.path) }) {
+			continue
+		}
+		rotations := slices.DeleteFunc(slices.Clone(fresh), func(r *tail) bool { return !isRotation(r.path, t.path) })
+		slices.SortStableFunc(rotations, func(a, b *tail) int { return written(a).Compare(written(b)) })
+		for _, r := range rotations[max(0, len(rotations)-maxRotations):] {
+			if p.open(r) == nil {
+				t.files = append(t.files, r.files...)
+			}
+		}
+		joined = append(joined, t)
+	}
+	return joined
 }
 
 // sweep ends a round. It gives the logs that are no longer named, such as that of a container which
@@ -160,12 +184,12 @@ func (p poll) advance(t *tail, backlog, look bool) error {
 		if readErr := p.readOn(file, t.filter, backlog); isCurrent && err == nil {
 			err = readErr
 		}
-		if !isCurrent && p.now.Sub(file.active) > linger && file.deleted() {
-			// An open file keeps its space on the disk after it is deleted.
+		// An open file keeps its space on the disk after it is deleted.
+		if quiet := p.now.Sub(file.active); !isCurrent && (quiet > p.window || quiet > linger && file.deleted()) {
 			file.close()
 		}
 	}
-	for (len(t.files) > 1 || len(t.files) == 1 && !t.current) && (len(t.files) > 1+maxRotations || p.now.Sub(t.files[0].active) > p.window) {
+	for len(t.files) > 1+maxRotations || !look && len(t.files) > 0 && p.now.Sub(t.files[0].active) > p.window {
 		t.files[0].close()
 		t.files = slices.Delete(t.files, 0, 1)
 	}
@@ -261,15 +285,17 @@ func lastLineEnd(file *os.File, from, size int64) int64 {
 
 func (p poll) itemsOf(t *tail) []evidence.Item {
 	var items []evidence.Item
-	for i, file := range t.files {
+	var later logs.Hindsight
+	for i, file := range slices.Backward(t.files) {
 		name := t.path
-		if later := len(t.files) - 1 - i; later > 0 {
-			name = fmt.Sprintf("%s (rotation %d)", t.path, later)
+		if age := len(t.files) - 1 - i; age > 0 {
+			name = fmt.Sprintf("%s (rotation %d)", t.path, age)
 		}
-		if file.offset > 0 {
-			items = append(items, p.offer(p.instance, name, file.Timeline(name, p.now)))
+		if timeline := file.Timeline(name, p.now, &later); file.offset > 0 && (len(items) == 0 || len(timeline.Events)+len(timeline.Flows) > 0) {
+			items = append(items, p.offer(p.instance, name, timeline))
 		}
 	}
+	slices.Reverse(items)
 	return items
 }
 

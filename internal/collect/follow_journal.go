@@ -37,7 +37,7 @@ func (s subject) followJournal(ctx context.Context, since time.Time) []evidence.
 	}
 	var items []evidence.Item
 	if t.log != nil {
-		items = append(items, s.follower.offer(s.ID, t.name, t.log.Timeline(t.name, s.now)))
+		items = append(items, s.follower.offer(s.ID, t.name, t.log.Timeline(t.name, s.now, &logs.Hindsight{})))
 	}
 	// Someone other than root is told that an empty answer may be for want of permission.
 	if err != nil && (t.log == nil || ctx.Err() != nil) {

@@ -169,8 +169,19 @@ func TestRotatedFilesAreLetGo(t *testing.T) {
 			t.Error("a deleted log is still open")
 		}
 	}
-	l.now = l.now.Add(40 * time.Minute)
-	l.expect("s21:1")
+}
+
+func TestOldLinesCountOnlyUntilALaterFileOverrulesThem(t *testing.T) {
+	l := follow(t, true)
+	l.add(l.path, l.next())
+	l.must(os.Rename(l.path, l.path+".1"))
+	l.add(l.path, l.now.Format(time.RFC3339)+" lb haproxy[7]: Server api/s1 is UP, reason: Layer4 check passed, check duration: 0ms.\n")
+	l.expect("s1:1", "s1:1", "s2:2")
+	l.now = l.now.Add(2 * time.Hour)
+	l.expect("s2:2")
+	// The same holds for a follower that starts now.
+	l.Close()
+	l.expect("s2:2")
 }
 
 func TestOnlyLogsAreFollowed(t *testing.T) {

@@ -45,9 +45,15 @@ func (f *Follower) Read(lines io.Reader, now time.Time, backlog bool) error {
 	return err
 }
 
+// Hindsight is what later lines have settled. The files of a rotated log share one, newest first.
+type Hindsight struct {
+	loaded  bool
+	servers map[[2]string]bool
+}
+
 // Timeline is what the log has said within the window, and what it said earlier that still holds.
 // It is cited under the given name.
-func (f *Follower) Timeline(name string, now time.Time) *Timeline {
+func (f *Follower) Timeline(name string, now time.Time, later *Hindsight) *Timeline {
 	since := now.Add(-f.window)
 	for len(f.reads) > 0 && f.reads[0].at.Before(since) {
 		f.expired, f.reads = f.reads[0].lines, f.reads[1:]
@@ -68,7 +74,7 @@ func (f *Follower) Timeline(name string, now time.Time) *Timeline {
 		}
 		return true
 	})
-	t.Events = stillNews(t.Events, old)
+	t.Events = later.stillNews(t.Events, old)
 	for i := range t.Events {
 		t.Events[i].Cite.File = name
 	}
@@ -77,16 +83,18 @@ func (f *Follower) Timeline(name string, now time.Time) *Timeline {
 
 // stillNews drops old events, but for those that say how things stand: the last load, what has
 // gone wrong with loading since, and each server that has not come back.
-func stillNews(events []Event, old func(Stamp) bool) []Event {
+func (h *Hindsight) stillNews(events []Event, old func(Stamp) bool) []Event {
 	var kept []Event
-	sinceLoad, decided := true, map[[2]string]bool{}
+	if h.servers == nil {
+		h.servers = map[[2]string]bool{}
+	}
 	for _, e := range slices.Backward(events) {
 		stands := false
 		switch server := [2]string{e.Proxy, e.Server}; e.Kind {
 		case Loaded, Reloading, LoadFailed, Stopped, ConfigAlert, StartAlert, BindFailed:
-			stands, sinceLoad = sinceLoad, sinceLoad && e.Kind != Loaded
+			stands, h.loaded = !h.loaded, h.loaded || e.Kind == Loaded
 		case ServerDown, ServerMaint, ServerUp:
-			stands, decided[server] = sinceLoad && !decided[server] && e.Kind != ServerUp, true
+			stands, h.servers[server] = !h.loaded && !h.servers[server] && e.Kind != ServerUp, true
 		}
 		if stands || !old(e.Stamp) {
 			kept = append(kept, e)

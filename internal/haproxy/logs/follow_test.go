@@ -31,11 +31,11 @@ func TestFollowingInPiecesEqualsReadingWhole(t *testing.T) {
 		for _, n := range rapid.SliceOfN(rapid.IntRange(0, 300), 0, 4).Draw(t, "pieces") {
 			n = min(n, len(rest))
 			_ = f.Read(strings.NewReader(strings.Join(rest[:n], "")), now, false)
-			f.Timeline("an earlier name", now)
+			f.Timeline("an earlier name", now, &logs.Hindsight{})
 			rest = rest[n:]
 		}
 		_ = f.Read(strings.NewReader(strings.Join(rest, "")), now, false)
-		if got := f.Timeline("log", now); fmt.Sprint(got) != fmt.Sprint(want) {
+		if got := f.Timeline("log", now, &logs.Hindsight{}); fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Fatal(cmp.Diff(want, got))
 		}
 	})
@@ -53,7 +53,7 @@ func TestFollowerForgetsAllButHowThingsStand(t *testing.T) {
 	f := logs.NewFollower(time.Hour)
 	expect := func(after time.Duration, want string) {
 		t.Helper()
-		timeline := f.Timeline("log", start.Add(after))
+		timeline := f.Timeline("log", start.Add(after), &logs.Hindsight{})
 		var got []string
 		for _, e := range timeline.Events {
 			got = append(got, strings.TrimSpace(string(e.Kind)+" "+e.Server))
