@@ -53,7 +53,7 @@ func BenchmarkWatch(b *testing.B) {
 	var resident []float64
 	var stat procfs.ProcStat
 	counted := regexp.MustCompile(`fairway_rounds_total\{result="ok",source="haproxy"\} (\d+)`)
-	// A round lasts at least the 200 ms of its look at HAProxy's CPU, so each gets a scrape or more.
+	// A round lasts at least the 200 ms of its look at HAProxy's CPU, so each gets one scrape or more.
 	for scrapes := time.Tick(200 * time.Millisecond); len(resident) < rounds; <-scrapes {
 		if !watch.Running() {
 			b.Fatal(watch.Log())

@@ -47,6 +47,7 @@ type memory struct {
 	// The outputs of what is costly to ask.
 	build, validation, nodeLogs remembered
 	validated                   *bool
+	owners                      host.Owners
 }
 
 // NewFollower makes a Follower that remembers log lines for this long.
@@ -81,7 +82,7 @@ func (f *Follower) forget(unwanted func(*memory) bool) {
 
 func (f *Follower) memoryOf(key string, now time.Time) *memory {
 	if f == nil {
-		return &memory{}
+		return &memory{owners: host.Owners{}}
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -90,7 +91,7 @@ func (f *Follower) memoryOf(key string, now time.Time) *memory {
 		key += "+"
 	}
 	if f.memories[key] == nil {
-		f.memories[key] = &memory{}
+		f.memories[key] = &memory{owners: host.Owners{}}
 	}
 	f.memories[key].used = now
 	return f.memories[key]

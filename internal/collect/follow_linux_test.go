@@ -10,6 +10,7 @@ import (
 	"fairway/internal/evidence"
 	"fairway/internal/haproxy/logs"
 	"fairway/internal/lab"
+	"fairway/internal/model"
 )
 
 func TestFollowedJournalGivesEachEntryOnce(t *testing.T) {
@@ -83,5 +84,23 @@ func TestFollowerValidatesOnlyWhatHasChanged(t *testing.T) {
 	h.Reload(t)
 	if reloaded := validated(); !again.Equal(first) || !edited.After(first) || !reloaded.After(edited) {
 		t.Errorf("haproxy -c ran at %v, %v, %v and %v", first, again, edited, reloaded)
+	}
+}
+
+func TestFollowerSeesAPortChangeHands(t *testing.T) {
+	h, address := lab.StartHAProxy(t, lab.Global+web(lab.FreeAddress(t))), lab.FreeAddress(t)
+	f := NewFollower(time.Hour)
+	defer f.Close()
+	for range 2 {
+		other, _ := startLone(t, web(address), address)
+		for range 2 {
+			bundle, _, err := f.Host(t.Context(), HostOptions{PID: h.PID(), OneSample: true})
+			must(t, err)
+			record := model.Read(bundle, model.Options{Followed: f.Logs()}).Sites[0].Host
+			if owner := listenerOn(t, record, address); owner.PID != other.PID() {
+				t.Errorf("the owner is %+v, want pid %d", owner, other.PID())
+			}
+		}
+		other.Kill()
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"io/fs"
+	"maps"
 	"net"
 	"net/netip"
 	"os"
@@ -81,14 +82,36 @@ func sysctl(name string) *bool {
 // Listeners lists the listening TCP sockets of the instance's network namespace. An owner stays
 // unnamed if we may not see it, or if ctx ends first.
 func (in Instance) Listeners(ctx context.Context) ([]observe.Listener, error) {
+	return in.ListenersAgain(ctx, Owners{})
+}
+
+// Owners are the sockets whose owner has been looked for, by what a descriptor links to.
+type Owners map[string]observe.Listener
+
+// ListenersAgain is Listeners without another search of every process for the sockets in known,
+// which it brings up to date.
+func (in Instance) ListenersAgain(ctx context.Context, known Owners) ([]observe.Listener, error) {
 	table, err := in.ownListeners()
 	if err != nil {
 		return nil, err
+	}
+	foreign := maps.Clone(table.unowned)
+	for socket, i := range foreign {
+		if owner, searched := known[socket]; searched && (owner.PID == 0 || exists(procPath(owner.PID, "stat"))) {
+			table.all[i].PID, table.all[i].Program = owner.PID, owner.Program
+			delete(table.unowned, socket)
+		}
 	}
 	procs, _ := procfs.AllProcs()
 	for _, proc := range procs {
 		if ctx.Err() == nil && !in.Has(proc.PID) {
 			table.claim(proc.PID)
+		}
+	}
+	clear(known)
+	for socket, i := range foreign {
+		if table.all[i].PID != 0 || ctx.Err() == nil {
+			known[socket] = table.all[i]
 		}
 	}
 	slices.SortStableFunc(table.all, func(a, b observe.Listener) int { return a.Address.Compare(b.Address) })
