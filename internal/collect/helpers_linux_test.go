@@ -123,7 +123,7 @@ func awaitListener(t testing.TB, p *lab.Process, address string) {
 		if err != nil {
 			return false
 		}
-		listeners, _ := found[0].Listeners(t.Context())
+		listeners, _ := found[0].Listeners(t.Context(), host.Owners{})
 		return slices.ContainsFunc(listeners, func(l observe.Listener) bool { return l.Address.String() == address && found[0].Has(l.PID) })
 	})
 }

@@ -34,7 +34,7 @@ func (s subject) observe(ctx context.Context) (*observe.Host, []evidence.Item) {
 	record.Addresses, record.NonlocalBind, record.NonlocalBind6 = network.Addresses, network.NonlocalBind, network.NonlocalBind6
 	ctx, stop := context.WithTimeout(ctx, ownerSearch)
 	defer stop()
-	if record.Listeners, err = s.ListenersAgain(ctx, s.memory.owners); err != nil {
+	if record.Listeners, err = s.Listeners(ctx, s.memory.owners); err != nil {
 		gaps = append(gaps, networkGap("listening sockets", err))
 	}
 	return record, gaps

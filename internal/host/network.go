@@ -80,17 +80,8 @@ func sysctl(name string) *bool {
 }
 
 // Listeners lists the listening TCP sockets of the instance's network namespace. An owner stays
-// unnamed if we may not see it, or if ctx ends first.
-func (in Instance) Listeners(ctx context.Context) ([]observe.Listener, error) {
-	return in.ListenersAgain(ctx, Owners{})
-}
-
-// Owners are the sockets whose owner has been looked for, by what a descriptor links to.
-type Owners map[string]observe.Listener
-
-// ListenersAgain is Listeners without another search of every process for the sockets in known,
-// which it brings up to date.
-func (in Instance) ListenersAgain(ctx context.Context, known Owners) ([]observe.Listener, error) {
+// unnamed if we may not see it, or if ctx ends first. Those in known, which it updates, need no search.
+func (in Instance) Listeners(ctx context.Context, known Owners) ([]observe.Listener, error) {
 	table, err := in.ownListeners()
 	if err != nil {
 		return nil, err
@@ -117,6 +108,9 @@ func (in Instance) ListenersAgain(ctx context.Context, known Owners) ([]observe.
 	slices.SortStableFunc(table.all, func(a, b observe.Listener) int { return a.Address.Compare(b.Address) })
 	return table.all, nil
 }
+
+// Owners are the sockets whose owner has been looked for, by what a descriptor links to.
+type Owners map[string]observe.Listener
 
 type listenerTable struct {
 	all []observe.Listener

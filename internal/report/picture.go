@@ -186,16 +186,21 @@ func (p *painter) addRoute(route Route) {
 // blame gives a hop the findings whose cause lies in it.
 func (p *painter) blame(hop Hop, here func(check.Finding) bool) Hop {
 	for _, f := range p.findings {
-		if !here(f.Finding) {
-			continue
+		if here(f.Finding) {
+			hop.take(f)
 		}
+	}
+	return hop
+}
+
+func (hop *Hop) take(findings ...placed) {
+	for _, f := range findings {
 		hop.Findings = append(hop.Findings, f.index)
 		// A client's error that nothing explains does not show that the client is at fault.
 		if f.Severity == check.Error && f.Complaint == "" && f.Check != noServerLeft {
 			hop.Health = Broken
 		}
 	}
-	return hop
 }
 
 // renumbered is the picture for a report in which finding i has moved to places[i]. Findings

@@ -56,15 +56,21 @@ func concerns(f check.Finding, proxy string) bool {
 
 // backends are those to draw: any that an error is about, the API servers' and any with a warning.
 func (p *painter) backends() []*model.Backend {
+	const withWarning, ofAPI, withError = 1, 2, 4
+	byProxy := map[string]int{}
+	for _, f := range p.findings {
+		_, subject, _ := strings.Cut(f.Subject, " ")
+		for _, name := range []string{f.Backend, subject} {
+			byProxy[name] = max(byProxy[name], [...]int{check.Warning: withWarning, check.Error: withError}[f.Severity])
+		}
+	}
 	rank := func(b *model.Backend) int {
-		worst := 0
-		for _, f := range p.findings {
-			if concerns(f.Finding, b.Name) || slices.ContainsFunc(b.Frontends, func(front *model.Frontend) bool { return concerns(f.Finding, front.Name) }) {
-				worst = max(worst, 3*int(f.Severity)-2)
-			}
+		worst := byProxy[b.Name]
+		for _, front := range b.Frontends {
+			worst = max(worst, byProxy[front.Name])
 		}
 		if b.API != "" && !b.IsLastResort {
-			worst += 2
+			worst += ofAPI
 		}
 		return worst
 	}
@@ -146,19 +152,19 @@ func (p *painter) process() Stage {
 	case life.Running:
 		hop.Health, hop.Status = Working, "Running"
 	}
-	hop = p.blame(hop, func(f check.Finding) bool { return seatOf(f) == inProcess || p.homeless(f) })
-	return Stage{"Process", []Hop{hop}}
-}
-
-// homeless holds for a finding about a proxy that is on no route, such as a stats page.
-func (p *painter) homeless(f check.Finding) bool {
-	switch seatOf(f) {
-	case inFrontend:
-		return !slices.ContainsFunc(p.site.Frontends, func(front *model.Frontend) bool { return concerns(f, front.Name) && len(front.Backends) > 0 })
-	case inBackend:
-		return !slices.ContainsFunc(p.site.Backends, func(b *model.Backend) bool { return concerns(f, b.Name) })
+	// The process also takes a finding about a proxy that is on no route, such as a stats page.
+	routed := map[string]bool{}
+	for _, b := range site.Backends {
+		routed[b.Name] = true
+		for _, front := range b.Frontends {
+			routed[front.Name] = true
+		}
 	}
-	return false
+	return Stage{"Process", []Hop{p.blame(hop, func(f check.Finding) bool {
+		_, name, _ := strings.Cut(f.Subject, " ")
+		seat := seatOf(f)
+		return seat == inProcess || (seat == inFrontend || seat == inBackend) && !routed[name] && !routed[f.Backend]
+	})}}
 }
 
 func (p *painter) frontends(b *model.Backend) Stage {
@@ -216,6 +222,19 @@ func (p *painter) backend(b *model.Backend) Stage {
 }
 
 func (p *painter) servers(b *model.Backend) Stage {
+	var onAll []placed
+	byServer := map[string][]placed{}
+	for _, f := range p.findings {
+		if everyAPIServer := f.Backend == "" && b.API != ""; seatOf(f.Finding) != inServers || f.Backend != b.Name && !everyAPIServer {
+			continue
+		}
+		if len(f.Servers) == 0 {
+			onAll = append(onAll, f)
+		}
+		for _, name := range f.Servers {
+			byServer[name] = append(byServer[name], f)
+		}
+	}
 	var hops []Hop
 	for _, s := range b.Servers {
 		hop := Hop{Name: s.Name, Facts: []string{s.Address.Text}}
@@ -223,10 +242,10 @@ func (p *painter) servers(b *model.Backend) Stage {
 			hop.Facts = append(hop.Facts, "backup")
 		}
 		hop.Health, hop.Status = p.serverHealth(s)
-		hops = append(hops, p.blame(hop, func(f check.Finding) bool {
-			everyAPIServer := f.Backend == "" && b.API != ""
-			return seatOf(f) == inServers && (f.Backend == b.Name || everyAPIServer) && (len(f.Servers) == 0 && !s.Withdrawn || slices.Contains(f.Servers, s.Name))
-		}))
+		if hop.take(byServer[s.Name]...); !s.Withdrawn {
+			hop.take(onAll...)
+		}
+		hops = append(hops, hop)
 	}
 	if len(hops) == 0 {
 		hops = []Hop{{Name: "No server seen"}}
