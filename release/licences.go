@@ -17,14 +17,18 @@ const licenceFile = "LICENSES.txt"
 func (r *release) licences(targets []target) ([]byte, error) {
 	folders := map[string]string{}
 	for _, t := range targets {
-		const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{else}}Go\t{{.Root}}{{end}}"
+		const format = "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}"
 		listed, err := r.goCommand(t, "list", "-buildvcs=false", "-deps", "-f", format, "./cmd/fairway")
 		if err != nil {
 			return nil, err
 		}
-		for line := range strings.SplitSeq(strings.TrimSpace(string(listed)), "\n") {
+		for line := range strings.FieldsFuncSeq(string(listed), func(r rune) bool { return r == '\n' }) {
 			name, folder, _ := strings.Cut(line, "\t")
 			folders[name] = folder
+			// Debian and Homebrew move Go's own licence out of GOROOT, and this module has the same one.
+			if strings.HasPrefix(name, "golang.org/x/sys ") {
+				folders["Go"] = folder
+			}
 		}
 	}
 	var all bytes.Buffer
