@@ -153,11 +153,9 @@ func readWhole(item evidence.Item, limit int64) (string, error) {
 		return "", err
 	}
 	defer text.Close()
-	var content strings.Builder
-	if n, err := io.Copy(&content, io.LimitReader(text, limit+1)); err != nil {
-		return "", err
-	} else if n > limit {
+	content, err := io.ReadAll(io.LimitReader(text, limit+1))
+	if int64(len(content)) > limit {
 		return "", fmt.Errorf("it is larger than %d MiB", limit>>20)
 	}
-	return content.String(), nil
+	return string(content), err
 }

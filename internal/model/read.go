@@ -106,6 +106,8 @@ func readItem(item evidence.Item, how reading) *part {
 		// What came before the damage is still a log, but half a configuration would mislead.
 		p.readLog(&head, opts)
 		p.input.Problem = err.Error()
+	case item.Role == ServeRefusal:
+		p.timeline, p.input.Kinds = &logs.Timeline{Events: logs.ServeRefusals(item.Name, head.String())}, []string{string(evidence.Validation)}
 	case item.Role == evidence.Log || item.Role == evidence.Validation:
 		p.readLog(rest, opts)
 		p.input.Kinds = []string{string(item.Role)}
@@ -153,6 +155,9 @@ func (p *part) readLog(r io.Reader, opts logs.Options) {
 func (p *part) readWhole(f *source.File, opts logs.Options) {
 	p.file, p.empty = f, strings.TrimSpace(f.Text) == ""
 	switch {
+	case p.item.Role == evidence.LoadedConfig && syntax.TooLong(f.Text):
+		p.input.Problem = syntax.ErrTooLong.Error()
+		return
 	case p.item.Role == evidence.LoadedConfig:
 		p.docs, p.input.Kinds = []*syntax.Document{syntax.Parse(f.Whole())}, []string{"configuration"}
 		return
@@ -170,7 +175,16 @@ func (p *part) readWhole(f *source.File, opts logs.Options) {
 	if p.backlogs = readBacklogs(f); len(p.backlogs) > 0 {
 		p.input.Kinds = append(p.input.Kinds, "listeners")
 	}
-	if p.docs = syntax.Find(f); p.isConfig() {
+	p.docs = syntax.Find(f)
+	lines := 0
+	for _, doc := range p.docs {
+		lines += len(doc.Lines)
+	}
+	if lines > syntax.MaxLines {
+		p.docs, p.input.Problem = nil, syntax.ErrTooLong.Error()
+		return
+	}
+	if p.isConfig() {
 		p.input.Kinds = append(p.input.Kinds, "configuration")
 		if p.converted != "" {
 			p.input.Note = "saved as " + p.converted + ", which HAProxy itself does not read"

@@ -87,9 +87,11 @@ func (p *Page) finding(f Finding) {
 	p.End()
 	p.Prose("  ", Plain, "Fix: "+f.Fix.Summary)
 	// A manifest for many workloads would bury the other findings.
-	const maxManifest = 100
+	const maxManifest, maxDiff = 100, 200
 	if lines := strings.Count(f.Fix.Manifest, "\n"); lines > maxManifest {
 		p.Prose("    ", Plain, fmt.Sprintf("The manifest has %d lines. To print it, run fairway fix --only %s on the same evidence.", lines, f.Check))
+	} else if lines := strings.Count(f.Fix.Diff, "\n"); lines > maxDiff && !p.Verbose {
+		p.Prose("    ", Plain, fmt.Sprintf("The diff has %d lines, shown by -v.", lines))
 	} else {
 		p.Diff("    ", f.Fix.Diff)
 	}
@@ -160,12 +162,12 @@ func (p *Page) inputs(r *Report) {
 	if len(r.APIBackends) == 0 && slices.ContainsFunc(r.Inputs, func(in Input) bool { return slices.Contains(in.ReadAs, "configuration") }) {
 		p.Hanging("", "  ", Dim, `No backend looks like Kubernetes API servers, so only the general checks ran. To mark one, end its "backend" line with "# fairway:api".`)
 	}
+	for _, line := range r.UnreadLines(p.Verbose) {
+		p.Hanging("", "  ", Yellow, line)
+	}
 	for _, in := range r.Inputs {
-		if in.Problem != "" {
-			p.Hanging("", "  ", Yellow, in.Unread())
-		}
 		if in.Note != "" {
-			p.Hanging("", "  ", Dim, "Note: "+in.Name+": "+in.Note+".")
+			p.Hanging("", "  ", Dim, "Note: "+in.about(in.Note)+".")
 		}
 	}
 	shown := r.Notes
@@ -180,13 +182,37 @@ func (p *Page) inputs(r *Report) {
 	}
 }
 
+// UnreadLines says what was not read. A folder of other files must not bury the findings.
+func (r *Report) UnreadLines(all bool) []string {
+	const shown = 20
+	var lines []string
+	for _, in := range r.Inputs {
+		if in.Problem != "" {
+			lines = append(lines, in.Unread())
+		}
+	}
+	if all || len(lines) <= shown {
+		return lines
+	}
+	// The last may say that a limit ended the reading.
+	return append(lines[:shown-2], fmt.Sprintf("Not read: %d more, which --format json lists.", len(lines)-shown+1), lines[len(lines)-1])
+}
+
+// about names the input once.
+func (in Input) about(text string) string {
+	if strings.HasPrefix(text, in.Name+":") {
+		return text
+	}
+	return in.Name + ": " + text
+}
+
 // Unread says why an input was not read, and what to do about it.
 func (in Input) Unread() string {
 	text := "Not read: "
 	if len(in.ReadAs) > 0 {
 		text = "Read in part: "
 	}
-	text += in.Name + ": " + in.Problem
+	text += in.about(in.Problem)
 	if in.Remedy != "" {
 		text += " (" + in.Remedy + ")"
 	}

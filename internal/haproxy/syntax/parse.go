@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,15 @@ import (
 const NoBreakSpace = "it has a no-break space, as text copied from a web page often does"
 
 const nbsp = "\u00a0"
+
+// MaxLines bounds one configuration file, since a section takes a hundred times its size once it is loaded.
+const MaxLines = 200_000
+
+// ErrTooLong is for a text that is past MaxLines.
+var ErrTooLong = errors.New("a configuration may have at most 200,000 lines")
+
+// TooLong reports whether a configuration is past MaxLines.
+func TooLong(text string) bool { return strings.Count(text, "\n") > MaxLines }
 
 // Parse splits the span into lines and words, by HAProxy's quoting rules. It never fails:
 // a line that HAProxy could not split is marked Broken.

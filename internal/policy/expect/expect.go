@@ -13,6 +13,9 @@ import (
 	"fairway/internal/source"
 )
 
+// maxExpectations bounds the answers that are held at once.
+const maxExpectations = 50_000
+
 // Expectation is one line: FROM TO PORT VERDICT, and any remark.
 type Expectation struct {
 	At       source.Cite
@@ -60,6 +63,9 @@ func Parse(f *source.File) ([]Expectation, error) {
 		verdict := policy.Verdict(strings.ToLower(words[3]))
 		if !slices.Contains([]policy.Verdict{policy.Allowed, policy.Denied, policy.Mixed, policy.Unknown}, verdict) {
 			return nil, fmt.Errorf("%s: the verdict must be allowed, denied, mixed or unknown, and not %q", at.Place(), words[3])
+		}
+		if len(all) == maxExpectations {
+			return nil, fmt.Errorf("%s: a file may hold at most %d expectations: split it", at.Place(), maxExpectations)
 		}
 		all = append(all, Expectation{at, words[0], words[1], packet, verdict})
 	}
