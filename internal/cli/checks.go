@@ -16,7 +16,7 @@ func checksCommand(streams Streams) *cobra.Command {
 	return &cobra.Command{
 		Use:               "checks [ID]",
 		Short:             "List the checks, or print one's page",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              takes(0, 1),
 		ValidArgsFunction: completeChecks,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 1 {

@@ -74,10 +74,11 @@ file and line, repairs it safely and proves the repair. It needs no working API 
 
 Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled back;
 2 fairway could not do the job; 3 the answer is unknown.`,
-		Example: `  fairway demo                           see it work on example incidents
-  sudo fairway doctor                    diagnose the HAProxy of this host
-  fairway doctor haproxy.cfg haproxy.log diagnose saved files
-  sudo fairway fix                       plan the repair; --apply makes it`,
+		Example: `  fairway demo                             # see it work on example incidents
+  sudo fairway doctor                      # diagnose the HAProxy of this host
+  fairway doctor haproxy.cfg haproxy.log   # diagnose saved files
+  sudo fairway fix                         # plan the repair; --apply makes it
+  fairway why shop/web svc/shop/db 5432    # which policy rule decides?`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -86,19 +87,27 @@ Exit status: 0 fine; 1 a problem was found, or a change was refused or rolled ba
 	root.SetOut(streams.Out)
 	root.SetErr(streams.Err)
 	root.SetVersionTemplate("fairway {{.Version}}\n")
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee %s --help.", err, cmd.CommandPath()) //nolint:staticcheck // It is printed as it is, and never wrapped.
-	})
-	root.AddCommand(
-		withHosts(doctorCommand(streams), streams, (*remoteRun).doctor),
-		withHosts(collectCommand(streams), streams, (*remoteRun).collect),
-		withHosts(fixCommand(streams), streams, (*remoteRun).change),
+	root.SetFlagErrorFunc(explainFlagError)
+	addGroup(root, "Find the cause:",
+		withHosts(withFileFlag(doctorCommand(streams)), streams, (*remoteRun).doctor),
+		withHosts(withFileFlag(collectCommand(streams)), streams, (*remoteRun).collect),
+		whyCommand(streams), compareCommand(streams))
+	addGroup(root, "Repair it:",
+		withHosts(withFileFlag(fixCommand(streams)), streams, (*remoteRun).change),
 		withHosts(serverCommand(streams), streams, (*remoteRun).change),
 		withHosts(rollbackCommand(streams), streams, (*remoteRun).change),
-		withHosts(historyCommand(streams), streams, (*remoteRun).show),
-		compareCommand(streams), whyCommand(streams), mapCommand(streams), diffCommand(streams), testCommand(streams),
-		watchCommand(streams), serveCommand(streams), checksCommand(streams), demoCommand(streams), versionCommand(streams), manpagesCommand(streams))
+		withHosts(historyCommand(streams), streams, (*remoteRun).show))
+	addGroup(root, "Keep it away:", mapCommand(streams), diffCommand(streams), testCommand(streams), watchCommand(streams), serveCommand(streams))
+	root.AddCommand(checksCommand(streams), demoCommand(streams), versionCommand(streams), manpagesCommand(streams))
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
 }
 
 // terminalWidth is the width of the terminal that w writes to, or 0 if it is none.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"strconv"
 	"syscall"
 
 	"fairway/internal/collect"
@@ -49,6 +50,7 @@ func writeOutput(ctx context.Context, name string, streams Streams, write func(c
 	if err != nil {
 		return fmt.Errorf("cannot write %s: %w", name, err)
 	}
+	giveToSudoer(file)
 	discard := func() { _, _ = file.Close(), os.Remove(file.Name()) }
 	defer discard()
 	defer context.AfterFunc(ctx, discard)()
@@ -61,6 +63,15 @@ func writeOutput(ctx context.Context, name string, streams Streams, write func(c
 	}
 	fmt.Fprintln(streams.Err, report.Printable("Wrote "+name+", with secrets masked. To read it: fairway doctor "+phrase.ShellWord(name)))
 	return nil
+}
+
+// giveToSudoer lets whoever ran sudo read and copy the bundle, as they could one from -o -.
+func giveToSudoer(file *os.File) {
+	uid, noUser := strconv.Atoi(os.Getenv("SUDO_UID"))
+	gid, noGroup := strconv.Atoi(os.Getenv("SUDO_GID"))
+	if noUser == nil && noGroup == nil && os.Geteuid() == 0 {
+		_ = file.Chown(uid, gid) // Some file systems have no owners, and the bundle is of use all the same.
+	}
 }
 
 // interruptible ends the context at the first Ctrl-C, and leaves a second one to end the program.

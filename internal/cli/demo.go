@@ -24,7 +24,7 @@ func demoCommand(streams Streams) *cobra.Command {
 		Short:     "Diagnose the built-in example incidents",
 		Long:      "Diagnose the built-in example incidents: " + strings.Join(names, ", ") + ".\nIt reads nothing from this host and opens no connection.",
 		Example:   "  fairway demo\n  fairway demo slow-healthz --format html > report.html",
-		Args:      cobra.MaximumNArgs(1),
+		Args:      takes(0, 1),
 		ValidArgs: names,
 	}
 	format := addChoice(cmd, "format", "the form of the report; all but text need a NAME", "text", "json", "sarif", "html")
@@ -43,9 +43,37 @@ func demoCommand(streams Streams) *cobra.Command {
 				return err
 			}
 		}
-		return nil
+		if format.value != "text" {
+			return nil
+		}
+		return endDemo(streams.Out, len(args) == 0)
 	}
 	return cmd
+}
+
+// endDemo is what stays on the screen.
+func endDemo(out io.Writer, all bool) error {
+	page := report.Page{Style: styleFor(out, false)}
+	if all {
+		page.End()
+		page.Line(report.Bold, "To see one example alone: fairway demo NAME")
+		for _, incident := range demo.Incidents() {
+			page.Hanging(fmt.Sprintf("  %-16s", incident.Name), strings.Repeat(" ", 18), report.Plain, incident.Story)
+		}
+	}
+	page.End()
+	page.Line(report.Bold, "Next, on your own system. Nothing changes without --apply.")
+	for _, next := range [][2]string{
+		{"sudo fairway doctor", "diagnose this host's HAProxy, in a container or not"},
+		{"fairway doctor haproxy.cfg haproxy.log", "or saved files"},
+		{"sudo fairway fix", "plan the repair"},
+		{"fairway why FROM TO PORT", "which policy rule decides?"},
+		{"sudo fairway server remove BACKEND/NAME", "plan to retire a dead server"},
+	} {
+		page.Add(report.Plain, fmt.Sprintf("  %-41s", next[0])).Line(report.Dim, "# "+next[1])
+	}
+	_, err := io.WriteString(out, page.String())
+	return err
 }
 
 func showIncident(cmd *cobra.Command, out io.Writer, incident demo.Incident, format string, afterAnother bool) error {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -25,12 +26,16 @@ so that what it lacks counts as deleted. The exit status is 1 if any connection 
 and 3 if one may.`,
 		Example: `  fairway diff --apply-file backend-egress.yaml
   fairway diff -f main/ --against branch/ --format markdown`,
-		Args: cobra.NoArgs,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 || len(applied)+len(against) == 0 {
+				return errors.New("name the change with --apply-file CHANGE.yaml, or the whole new state with --against PATH; -f PATH is the present state")
+			}
+			return nil
+		},
 	}
 	flags.addTo(cmd)
 	cmd.Flags().StringArrayVar(&applied, "apply-file", nil, "manifests to apply on top of the present state (repeatable)")
 	cmd.Flags().StringArrayVar(&against, "against", nil, "manifests that are the whole new state (repeatable)")
-	cmd.MarkFlagsOneRequired("apply-file", "against")
 	cmd.MarkFlagsMutuallyExclusive("apply-file", "against")
 	format := addChoice(cmd, "format", "the form of the result", "text", "json", "markdown")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "name every member of a large group")

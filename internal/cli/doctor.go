@@ -3,12 +3,15 @@ package cli
 import (
 	"errors"
 	"io"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"fairway/internal/checks"
 	"fairway/internal/doctor"
+	"fairway/internal/phrase"
 	"fairway/internal/report"
 	"fairway/internal/report/htmlpage"
 )
@@ -53,6 +56,9 @@ timeouts in pods' logs, packet logs and flow logs to the rule behind them.`,
 		} else if d.World.Understood() || format.value != "text" {
 			err = writeReport(streams.Out, r, format.value, verbose)
 		}
+		if err == nil && format.value == "text" {
+			err = suggestFix(streams.Out, r, cmd, paths, sources.stored)
+		}
 		if err != nil {
 			return err
 		}
@@ -65,6 +71,34 @@ timeouts in pods' logs, packet logs and flow logs to the rule behind them.`,
 		return unjudged(d)
 	}
 	return cmd
+}
+
+// suggestFix ends a text report with the command that takes the same evidence, if that has something to do.
+func suggestFix(w io.Writer, r *report.Report, doctorRun *cobra.Command, paths []string, stored bool) error {
+	if !slices.ContainsFunc(r.Findings, func(f report.Finding) bool { return f.Fix.Diff != "" && !f.Fix.Optional && f.Severity != "info" }) {
+		return nil
+	}
+	lead, words := "To plan the repair: ", asTyped(doctorRun, givenFlags(doctorRun, "format", "fail-on", "verbose", "file"))
+	if stored {
+		lead, words = "To print the repair: ", append(words, "--format", "patch")
+	}
+	if slices.Contains(paths, "-") {
+		lead = "To plan the repair, pipe the same text to: "
+	}
+	command := doctorRun.Root().CommandPath() + " fix"
+	if os.Getenv("SUDO_UID") != "" {
+		command = "sudo " + command
+	}
+	if slices.ContainsFunc(paths, func(path string) bool { return path != "-" && strings.HasPrefix(path, "-") }) {
+		words = append(words, "--")
+	}
+	for _, word := range slices.Concat(words, paths) {
+		command += " " + phrase.ShellWord(word)
+	}
+	page := report.Page{Style: styleFor(w, false)}
+	page.Line(report.Bold, lead+command)
+	_, err := io.WriteString(w, page.String())
+	return err
 }
 
 // unjudged is an error if the evidence is about network policy, and no verdict could be given.
@@ -94,8 +128,8 @@ func writeReport(w io.Writer, r *report.Report, format string, verbose bool) err
 
 func nothingUnderstood(r *report.Report) error {
 	lines := []string{"nothing could be diagnosed."}
-	for _, in := range r.Inputs {
-		lines = append(lines, report.Printable(in.Unread()))
+	for _, line := range r.UnreadLines(false) {
+		lines = append(lines, report.Printable(line))
 	}
 	return errors.New(strings.Join(append(lines, "Pass haproxy.cfg, HAProxy's log, show stat, a client's error or Kubernetes manifests, or no path to look at this host."), "\n"))
 }

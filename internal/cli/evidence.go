@@ -42,7 +42,8 @@ type evidenceFlags struct {
 	// live has the cluster listed, and cluster says how to judge it or any manifests.
 	live    bool
 	cluster clusterFlags
-	// storedSilences came with a bundle.
+	// stored is set once the evidence has turned out to be a bundle, and storedSilences came with it.
+	stored         bool
 	storedSilences *evidence.Item
 	// edits reports whether the command would go on to edit the files that it reads.
 	edits func() bool
@@ -172,7 +173,7 @@ func (e *evidenceFlags) adopt(bundle *evidence.Bundle, opts *doctor.Options) err
 	case opts.Probe != nil:
 		return errors.New("a bundle holds the probes that were run where it was made, and its addresses may mean something else here: leave out --probe")
 	}
-	opts.Since = cmp.Or(opts.Since, bundle.Since)
+	e.stored, opts.Since = true, cmp.Or(opts.Since, bundle.Since)
 	i := slices.IndexFunc(bundle.Items, func(item evidence.Item) bool { return item.Role == evidence.Silences })
 	if i < 0 {
 		return nil

@@ -27,7 +27,7 @@ func testCommand(streams Streams) *cobra.Command {
 canary is promoted. Each line is FROM TO PORT VERDICT and any remark, as for fairway why.
 The exit status is 1 if a verdict is wrong or a name is gone, and 3 if one is only unknown.`,
 		Example: `  fairway test expect.tsv -f manifests/`,
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 	}
 	flags.addTo(cmd)
 	format := addChoice(cmd, "format", "the form of the result", "text", "json")

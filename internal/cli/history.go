@@ -17,7 +17,7 @@ func historyCommand(streams Streams) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "history [ID]",
 		Short:             "List the changes made, or print one's record as Markdown",
-		Args:              cobra.MaximumNArgs(1),
+		Args:              takes(0, 1),
 		ValidArgsFunction: completeChanges(&stateDir),
 	}
 	addStateDir(cmd, &stateDir)

@@ -20,7 +20,7 @@ func manpagesCommand(streams Streams) *cobra.Command {
 		Short:   "Print the man pages as a tar archive",
 		Example: "  " + example,
 		Hidden:  true,
-		Args:    cobra.NoArgs,
+		Args:    takes(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			if terminalWidth(streams.Out) > 0 {
 				return errors.New("the pages come as an archive: run " + example)

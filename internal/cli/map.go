@@ -24,7 +24,7 @@ With -n it keeps the connections that start or end in that namespace.
 --format html writes one offline page, with the rules behind every pair. From about 3,000 workloads it needs -n.`,
 		Example: `  fairway map -n production
   helm template . | fairway map -f - --format html > map.html`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 	}
 	flags.addTo(cmd)
 	format := addChoice(cmd, "format", "the form of the map", "text", "json", "csv", "dot", "html")

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"fairway/internal/remote"
 	"fairway/internal/report"
@@ -65,7 +64,8 @@ func withHosts(cmd *cobra.Command, streams Streams, run func(*remoteRun) error) 
 		if len(hosts) == 0 {
 			return local(cmd, args)
 		}
-		if slices.Contains(args, "-") {
+		r := &remoteRun{cmd: cmd, args: args, hosts: hosts, streams: streams}
+		if slices.Contains(r.paths(), "-") {
 			return fmt.Errorf("with --host, paths are those of %s, and standard input does not reach it", hosts[0])
 		}
 		client, err := remote.NewClient(os.Getenv(remote.CommandVariable), ownBinary())
@@ -73,7 +73,8 @@ func withHosts(cmd *cobra.Command, streams Streams, run func(*remoteRun) error) 
 			return err
 		}
 		client.OneLoginAtATime = isTerminal(streams.In)
-		return run(&remoteRun{cmd: cmd, args: args, hosts: hosts, streams: streams, client: client})
+		r.client = client
+		return run(r)
 	}
 	return cmd
 }
@@ -90,19 +91,7 @@ func ownBinary() string {
 // words is the command line for the other side: without --host and the flags named, and with extra ones.
 func (r *remoteRun) words(without []string, extra ...string) []string {
 	words := strings.Fields(strings.TrimPrefix(r.cmd.CommandPath(), r.cmd.Root().CommandPath()))
-	r.cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if flag.Name == "host" || slices.Contains(without, flag.Name) {
-			return
-		}
-		values := []string{flag.Value.String()}
-		if list, ok := flag.Value.(pflag.SliceValue); ok {
-			values = list.GetSlice()
-		}
-		for _, value := range values {
-			words = append(words, "--"+flag.Name+"="+value)
-		}
-	})
-	return slices.Concat(words, extra, []string{"--"}, r.args)
+	return slices.Concat(words, givenFlags(r.cmd, append(without, "host")...), extra, []string{"--"}, r.args)
 }
 
 // remark prints a line of a host's standard error.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"sync"
 
@@ -53,6 +54,11 @@ func (r *remoteRun) doctor() error {
 			return err
 		}
 	}
+	if format == "text" {
+		if err := suggestFix(r.streams.Out, merged, r.cmd, r.paths(), false); err != nil {
+			return err
+		}
+	}
 	switch {
 	case none:
 		lines := []string{"no host could be diagnosed."}
@@ -66,6 +72,11 @@ func (r *remoteRun) doctor() error {
 		return errors.New(phrase.List(hostNames(unread)) + " could not be diagnosed, and may not be healthy")
 	}
 	return nil
+}
+
+func (r *remoteRun) paths() []string {
+	files, _ := r.cmd.Flags().GetStringArray("file") // A command without the flag has none.
+	return slices.Concat(files, r.args)
 }
 
 func (r *remoteRun) visit(host remote.Host, words []string) remote.Visit {

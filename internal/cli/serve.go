@@ -41,9 +41,9 @@ stays worse than another. --strict turns these off.
 
 SIGUSR2 or SIGHUP reloads, and keeps every connection. SIGTERM drains, and a second one
 or SIGINT stops at once. Exit status 1 means that the file was refused.`,
-		Example: `  fairway serve -c -f /etc/haproxy/haproxy.cfg      can it run this file?
+		Example: `  fairway serve -c -f /etc/haproxy/haproxy.cfg      # can it run this file?
   sudo fairway serve -f /etc/haproxy/haproxy.cfg
-  sudo fairway serve -f mixed.cfg --only k8s-api    leave the rest to HAProxy
+  sudo fairway serve -f mixed.cfg --only k8s-api    # leave the rest to HAProxy
   sudo fairway serve --discover /etc/kubernetes/admin.conf`,
 	}
 	flags := cmd.Flags()

@@ -36,7 +36,7 @@ A Service's DNS name works too, and so does deploy/name with -n.
 PORT is 9200, 53/udp or icmp. The exit status is 0 if it is allowed, 1 if it is denied
 or mixed, and 3 if it is unknown. With --probe it is also 1 if the attempt fails, and 3
 if an allowed connection could not be tried.`,
-		Example: `  fairway why production/es-canary svc/production/elasticsearch 9200
+		Example: `  fairway why production/es-canary-0 svc/production/elasticsearch-master 9200
   fairway why shop/canary svc/shop/db 5432 --labels app=web,track=canary -f manifests/
   fairway why shop/web svc/shop/db 5432 --probe
   fairway why shop/web svc/shop/db 5432 --fix > allow.yaml`,

@@ -22,9 +22,9 @@ func Incidents() []Incident {
 	return []Incident{
 		{"slow-healthz", "The cluster is unreachable, yet every API server answers when asked directly."},
 		{"double-tls", "After a fix from the web, the servers show UP and every kubectl call fails."},
-		{"dead-servers", "A cluster shrank to one control-plane node, and calls fail after each reload."},
 		{"static-pod-cpu", "After a move from Docker to containerd, HAProxy's static pod sits at 100% CPU and never listens."},
 		{"canary-cut-off", "After a new network policy, an Elasticsearch canary times out on its masters."},
+		{"dead-servers", "A cluster shrank to one control-plane node, and calls fail after each reload."},
 	}
 }
 

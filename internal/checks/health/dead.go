@@ -146,10 +146,16 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 	if !b.LoadState.IsSet() && servers[0].Check.Value {
 		f.Cause += " Every reload presumes all servers UP, and sends clients to a dead one until its first check."
 	}
+	var failed []string
 	for _, s := range servers[:min(n, 4)] {
-		if missed := s.FailedConnects(); len(missed) > 0 {
-			f.Cause += fmt.Sprintf(" %s failed on %s.", phrase.Count(model.Connections(missed), "connection"), s.Name)
+		if missed := model.Connections(s.FailedConnects()); missed > 0 && failed == nil {
+			failed = []string{phrase.Count(missed, "connection") + " failed on " + s.Name}
+		} else if missed > 0 {
+			failed = append(failed, fmt.Sprintf("%d on %s", missed, s.Name))
 		}
+	}
+	if failed != nil {
+		f.Cause += " " + phrase.List(failed) + "."
 	}
 	f.Fix = removal(servers)
 	return f, true
@@ -158,12 +164,17 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 func removal(servers []*model.Server) check.Fix {
 	them := phrase.Agree(len(servers), "it", "them")
 	fix := check.Fix{Optional: true, Summary: fmt.Sprintf("Remove %s if gone for good. Otherwise bring %s back, and meanwhile disable %s.", them, them, them)}
+	var ids []string
 	for _, s := range servers {
 		for _, same := range []*model.Server{s, s.Twin} {
 			if same != nil && same.Line != nil && !same.FromTemplate && !same.Line.Undecided {
-				fix.Edits = append(fix.Edits, config.DeleteLine(same.Line.At())...)
+				fix.Edits, ids = append(fix.Edits, config.DeleteLine(same.Line.At())...), append(ids, phrase.ShellWord(same.ID()))
 			}
 		}
+	}
+	if len(ids) > 0 {
+		fix.Summary += " On the balancer this prints the plan, and with --apply makes it; server disable takes the same names."
+		fix.Commands = []string{"sudo fairway server remove " + strings.Join(ids, " ")}
 	}
 	return fix
 }
