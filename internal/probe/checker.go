@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/stat"
@@ -21,12 +23,28 @@ type Result struct {
 	Attempt observe.Attempt
 	// Kubernetes says that the certificate or the answer is like an API server's. Only Ready sets it.
 	Kubernetes bool
+
+	untried bool
+}
+
+// resultOf tells a server that cannot be reached from a check that could not be made.
+func resultOf(check stat.Check, attempt observe.Attempt, err error) Result {
+	result := Result{Check: inHAProxysWords(check), Attempt: attempt}
+	if attempt.Stage != observe.Connecting || attempt.Outcome != observe.Failed {
+		return result
+	}
+	switch errno, _ := errors.AsType[syscall.Errno](err); errno {
+	case 0, syscall.EMFILE, syscall.ENFILE, syscall.ENOBUFS, syscall.ENOMEM, syscall.ENOSPC:
+		result.untried = true
+	case syscall.EINVAL, syscall.EACCES, syscall.EPERM:
+		// These come from a blackhole route, a prohibiting route and a firewall.
+		result.Attempt.Outcome = observe.Unreachable
+	}
+	return result
 }
 
 // Conclusive is false if the check failed for a reason of this host, such as a lack of descriptors.
-func (r Result) Conclusive() bool {
-	return r.Attempt.Stage != observe.Connecting || r.Attempt.Outcome != observe.Failed
-}
+func (r Result) Conclusive() bool { return !r.untried }
 
 // A Checker runs one server's health check, under its real deadlines.
 type Checker struct {
@@ -67,8 +85,7 @@ func (c *Checker) Run(ctx context.Context, server netip.AddrPort) Result {
 	if !deadlines.Shared {
 		request.limits.Reply = deadlines.Reply.Value
 	}
-	check, attempt, _ := c.replayer.send(ctx, request) // The attempt describes the error.
-	return Result{Check: inHAProxysWords(check), Attempt: attempt}
+	return resultOf(c.replayer.send(ctx, request))
 }
 
 // inHAProxysWords starts the system's error texts with a capital, as the C library does.
@@ -86,12 +103,12 @@ func inHAProxysWords(check stat.Check) stat.Check {
 // certificate of like, which may be nil.
 func Ready(ctx context.Context, server netip.AddrPort, proxyVersion int, like *Checker, limits Limits) Result {
 	client := apiClient{to: &endpoint{host: server.Addr().String(), port: int(server.Port())}, serverName: server.Addr().String()}
-	var result Result
+	kubernetes := false
 	settings := &tls.Config{
 		InsecureSkipVerify: true,
 		CurvePreferences:   []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384},
 		VerifyConnection: func(state tls.ConnectionState) error {
-			result.Kubernetes = slices.ContainsFunc(state.PeerCertificates[0].DNSNames, func(name string) bool {
+			kubernetes = slices.ContainsFunc(state.PeerCertificates[0].DNSNames, func(name string) bool {
 				return name == "kubernetes" || name == "kubernetes.default.svc"
 			})
 			return nil
@@ -101,21 +118,21 @@ func Ready(ctx context.Context, server netip.AddrPort, proxyVersion int, like *C
 		settings.GetClientCertificate = like.replayer.call.tls.GetClientCertificate
 	}
 	client.sawBody = func(body []byte) {
-		result.Kubernetes = result.Kubernetes || string(body) == "ok" || bytes.Contains(body, []byte("readyz check failed"))
+		kubernetes = kubernetes || string(body) == "ok" || bytes.Contains(body, []byte("readyz check failed"))
 	}
 	request := call{to: client.to, proxyVersion: proxyVersion, tls: settings, limits: limits}
 	request.talk = func(conn net.Conn, attempt *observe.Attempt) error {
 		return client.exchange(conn, "/readyz", false, attempt)
 	}
 	attempt, err := request.do(ctx)
-	result.Attempt = attempt
-	result.Check = stat.Check{Status: stat.L7OK, Code: attempt.Code, Info: attempt.Error, Duration: attempt.Total()}
+	check := stat.Check{Status: stat.L7OK, Code: attempt.Code, Info: attempt.Error, Duration: attempt.Total()}
 	switch {
 	case err != nil:
-		result.Status = statusOf(attempt, err, stat.L7Timeout, stat.L7Invalid)
+		check.Status = statusOf(attempt, err, stat.L7Timeout, stat.L7Invalid)
 	case attempt.Code >= 500:
-		result.Status = stat.L7Status
+		check.Status = stat.L7Status
 	}
-	result.Check = inHAProxysWords(result.Check)
+	result := resultOf(check, attempt, err)
+	result.Kubernetes = kubernetes
 	return result
 }

@@ -48,6 +48,10 @@ func (k *backend) announce(level int, format string, values ...any) {
 	k.b.log.Announce(k.spec.Logs, level, fmt.Sprintf(format, values...))
 }
 
+// goesByCheck says that a server which fails its check gets nothing, as in HAProxy. For a database,
+// the server that fails least may be the one that must not be written to.
+func (k *backend) goesByCheck() bool { return k.b.strict || k.spec.API == spec.NotAPI && !k.followed }
+
 // hasReady reports whether some server is fit for new connections.
 func (k *backend) hasReady() bool {
 	return slices.ContainsFunc(k.servers, func(v *server) bool { return v.eligible() && v.rank == rankReady })
@@ -88,7 +92,7 @@ func (v *server) countsAsDown(best class) bool {
 	switch {
 	case v.admin == status.Maint || !v.address.IsValid():
 		return true
-	case v.back.b.strict:
+	case v.back.goesByCheck():
 		return v.check.down
 	}
 	return v.rank > rankSlow || v.ownHealth() > best

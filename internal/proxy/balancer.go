@@ -39,7 +39,9 @@ type Balancer struct {
 	backends     []*backend
 	backendNamed map[string]*backend
 	discovered   []netip.AddrPort
-	side         sideClients
+	// listedSelf is the discovered address that leads back to this balancer, if any.
+	listedSelf netip.AddrPort
+	side       sideClients
 
 	traffic traffic
 	pipes   pipes
@@ -78,6 +80,7 @@ func (b *Balancer) announce(level int, text string) { b.log.Announce(b.spec.Logs
 func (b *Balancer) keepHouse() {
 	b.timers.set(&b.housekeeping, b.now+time.Second)
 	b.pipes.trim()
+	b.vetDiscovered()
 	b.backends = slices.DeleteFunc(b.backends, (*backend).forgetUnused)
 	b.setBudget()
 	if b.shed > b.shedReported && b.now >= b.shedReportAt {

@@ -127,13 +127,22 @@ func (b *binder) tcp(ctx context.Context, bind spec.Bind, wanted binding) error 
 	}
 	wanted.place = at
 	if err := b.add(wanted, func() (int, error) { return b.listenTCP(at, bind) }); err != nil {
-		return fmt.Errorf("%s: cannot listen on %s: %w%s", bind.At.Cite().Place(), at.address, err, bindRemedy(err))
+		return fmt.Errorf("%s: cannot listen on %s: %w%s", bind.At.Cite().Place(), at.address, err, b.remedy(err, at))
 	}
 	return nil
 }
 
-func bindRemedy(err error) string {
+// hasPort reports whether this balancer listens on that port already, at any address.
+func (b *binder) hasPort(at place) bool {
+	same := func(other binding) bool { return other.place.address.Port() == at.address.Port() }
+	return slices.ContainsFunc(b.running, same) || slices.ContainsFunc(b.bindings, same)
+}
+
+func (b *binder) remedy(err error, at place) string {
 	switch {
+	case errors.Is(err, unix.EADDRINUSE) && b.hasPort(at):
+		return " (serve has that port on another address, and cannot share it under noreuseport or after giving up root: " +
+			"restart it, or see with ss -ltnp whether another process has it)"
 	case errors.Is(err, unix.EADDRINUSE):
 		return " (ss -ltnp names the process that has it)"
 	case errors.Is(err, unix.EADDRNOTAVAIL):
@@ -172,8 +181,7 @@ func (b *binder) listenTCP(at place, bind spec.Bind) (int, error) {
 		// Sharing the port lets one balancer take over from another. The first try tells that it is shared.
 		setOption(fd, unix.SOL_SOCKET, unix.SO_REUSEPORT, 1)
 		if errors.Is(err, unix.EADDRINUSE) {
-			ours := func(other binding) bool { return other.place.address.Port() == at.address.Port() }
-			if err = unix.Bind(fd, address); err == nil && !slices.ContainsFunc(slices.Concat(b.running, b.bindings), ours) {
+			if err = unix.Bind(fd, address); err == nil && !b.hasPort(at) {
 				b.warn("%s: another process listens on %s too, and gets some of the connections until it stops", bind.At.Cite().Place(), at.address)
 			}
 		}

@@ -4,9 +4,7 @@ package proxy
 
 import (
 	"cmp"
-	"net/netip"
 	"os"
-	"slices"
 	"time"
 
 	"fairway/internal/proxy/logging"
@@ -103,34 +101,6 @@ func (v *server) forceHealth(up bool) {
 	if v.rank = rankReady; v.spec.Check != nil {
 		v.check.health = v.spec.Check.Rise + v.spec.Check.Fall - 1
 	}
-}
-
-// setDiscovered takes the cluster's list of API servers.
-func (b *Balancer) setDiscovered(addresses []netip.AddrPort) {
-	b.post(func() {
-		b.discovered = addresses
-		for _, k := range b.backends {
-			k.listDiscovered()
-		}
-	})
-}
-
-// apiAddresses are the servers that discovery may ask, best first.
-func (b *Balancer) apiAddresses() (addresses []netip.AddrPort) {
-	b.call(func() {
-		i := slices.IndexFunc(b.backends, func(k *backend) bool { return k.followed && !k.removed })
-		if i < 0 {
-			return
-		}
-		servers := slices.Clone(b.backends[i].servers)
-		slices.SortStableFunc(servers, func(a, b *server) int { return cmp.Compare(a.class(), b.class()) })
-		for _, v := range servers {
-			if v.address.IsValid() && v.address.Port() != 0 && (v.inFile || v.discovered) {
-				addresses = append(addresses, v.address)
-			}
-		}
-	})
-	return addresses
 }
 
 // Snapshot is the state at this moment.

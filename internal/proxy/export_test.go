@@ -66,6 +66,9 @@ func (r *Running) ShrinkBuffers() {
 	})
 }
 
+// DropSpares frees the bounded store of memory that is kept for new sessions.
+func (r *Running) DropSpares() { r.call(func() { r.spare = nil }) }
+
 // Skip moves the loop's clock on.
 func (r *Running) Skip(d time.Duration) {
 	r.call(func() { r.started, r.alarm = r.started.Add(-d), never })

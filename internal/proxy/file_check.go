@@ -97,7 +97,7 @@ func (v *server) runCheck() {
 
 func (v *server) checked(result probe.Result) {
 	k, c := v.back, &v.check
-	if result.Conclusive() {
+	if k.b.counts(result, c.startedAt) {
 		refusedUs := result.Code == http.StatusUnauthorized || result.Code == http.StatusForbidden
 		passed := result.Passed() || refusedUs && !k.b.strict && (k.ranksByReadyz || looksLikeAPI(k.spec))
 		news := result.Status != c.last.Status
@@ -148,7 +148,7 @@ func (v *server) applyCheck(f finding) {
 	k.review()
 	switch {
 	case !c.down || wasDown:
-	case k.b.strict && v.spec.Check.ShutdownSessions:
+	case k.goesByCheck() && v.spec.Check.ShutdownSessions:
 		v.endSessions(serverDown)
 	case !v.down && !v.retired:
 		k.announce(logging.Warning, "%s fails its check%s. It stays in use, since it is alive and no server is better.", v.title(), reason(c.last))

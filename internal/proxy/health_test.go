@@ -9,7 +9,7 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"net/netip"
+	"os/exec"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -290,36 +290,34 @@ func TestADeadServerIsProbedLessOftenAndLoggedOnce(t *testing.T) {
 	r.await("checks of the dead server", func() bool { return deadChecks.Load() > dead+5 })
 }
 
-func TestTheDiscoveredListReplacesTheFilesWhileItWorks(t *testing.T) {
+// A replica must not get the writes of a primary that has stepped down.
+func TestOtherServicesGoByTheirCheckAlone(t *testing.T) {
 	t.Parallel()
-	r, a, b := startPair(t, proxy.Options{})
-	held := r.hold("a", 1)
-	names := func() (all string) {
-		for _, v := range r.pool().Servers {
-			all += v.Spec.Name + " "
-		}
-		return all
+	agent := startAPI(t, "agent", lab.FreeAddress(t))
+	host, port, _ := net.SplitHostPort(agent.address)
+	listen(t, host+":5432", greet("primary"))
+	r := startRig(t, "option httpchk GET /primaryz", "timeout check 20s",
+		"server db "+host+":5432 check port "+port+" check-ssl verify none inter 500ms fall 2 on-marked-down shutdown-sessions")
+	var held net.Conn
+	r.await("the primary to answer", func() bool {
+		conn, name := r.greeted()
+		held = conn
+		return name == "primary"
+	})
+	agent.health.Store(503)
+	awaitCut(t, held)
+	r.awaitLog("backend pool has no server available!")
+	equal(t, "the answerer", r.answerers(1), "")
+}
+
+// A route or a firewall of this host fails a connect at once, with an error of its own.
+func TestAServerThatThisHostMayNotReachIsDown(t *testing.T) {
+	t.Parallel()
+	lab.NeedIsolation(t)
+	for i, kind := range []string{"blackhole", "prohibit", "unreachable"} {
+		host := fmt.Sprint("10.11.15.", 1+i)
+		must(t, exec.Command(lab.Need(t, "ip"), "route", "replace", kind, host).Run())
+		r := startRig(t, "server a "+host+":6443 check")
+		r.awaitLog("pool/a is DOWN, reason: Layer4 connection problem")
 	}
-	awaitNames := func(want string) { r.await("the servers "+want, func() bool { return names() == want }) }
-
-	elsewhere := lab.FreeAddress(t)
-	r.Discover(netip.MustParseAddrPort(elsewhere))
-	r.awaitRank(elsewhere, status.RankDead)
-	equal(t, "the pool, while no listed server is alive", names(), "a b "+elsewhere+" ")
-
-	c := startAPI(t, "c", elsewhere)
-	awaitNames(elsewhere + " ")
-	equal(t, "answerers", r.askers(3), "ccc")
-	equal(t, "who answers on a connection to a server that has left", ask(held[0]), "a")
-
-	r.Discover(netip.MustParseAddrPort(b.address), netip.MustParseAddrPort(elsewhere))
-	awaitNames("b " + elsewhere + " ")
-	a.frozen.Store(true)
-	awaitCut(t, held...)
-	a.frozen.Store(false)
-
-	b.server.Close()
-	c.server.Close()
-	awaitNames("a b " + elsewhere + " ")
-	equal(t, "answerers", r.askers(3), "aaa")
 }

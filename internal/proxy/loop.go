@@ -28,6 +28,9 @@ type socket struct {
 
 const streamEvents = unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLPRI | unix.EPOLLET
 
+// stallLimit is how late a timer must be to show that this process was not running.
+const stallLimit = 400 * time.Millisecond
+
 // A loop runs everything that touches connections or health, on one goroutine and without locks.
 type loop struct {
 	epoll   int
@@ -45,6 +48,8 @@ type loop struct {
 	timers  timers
 	// alarm is when the parked loop is woken.
 	alarm instant
+	// resumedAt is the end of the last stall.
+	resumedAt instant
 	// unfinished are owners that stopped in order to let others have a turn.
 	unfinished []interface{ ready() }
 	// pollAgain is set by a level-triggered socket, which may have more without a new edge.
@@ -135,6 +140,9 @@ func (l *loop) work(uintptr) bool {
 	for busy := true; busy && !l.stopping; {
 		n := pollNow(l.epoll, l.events[:])
 		l.now, l.batch, l.pollAgain = time.Since(l.started), n, false
+		if l.now-l.timers.next() > stallLimit {
+			l.resumedAt = l.now
+		}
 		for i := range n {
 			l.dispatch(&l.events[i])
 		}

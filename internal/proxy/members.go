@@ -3,14 +3,11 @@
 package proxy
 
 import (
-	"cmp"
 	"net/netip"
 	"slices"
-	"strconv"
 
 	"fairway/internal/haproxy/stat"
 	"fairway/internal/probe"
-	"fairway/internal/proxy/logging"
 	"fairway/internal/proxy/spec"
 	"fairway/internal/proxy/status"
 )
@@ -37,17 +34,15 @@ func (k *backend) newServer(s *spec.Server, address netip.AddrPort, checker *pro
 // operator has set, unless the file has changed that very setting.
 func (k *backend) configure(s *spec.Backend, plan *Plan) {
 	k.spec, k.removed, k.followed = s, false, slices.Contains(plan.followed, s)
-	if s.API == spec.NotAPI && !k.followed {
-		k.b.timers.stop(&k.nextRound)
-		k.ranksByReadyz = false
+	stays := func(v *server) bool { return v.discovered && k.followed || slices.ContainsFunc(s.Servers, v.is) }
+	if k.goesByCheck() || !slices.ContainsFunc(k.servers, stays) {
+		k.forgetRounds()
 	}
 	others := k.servers
 	k.servers = nil
 	for _, wanted := range s.Servers {
 		address := netip.AddrPortFrom(plan.addresses[wanted], wanted.Port)
-		i := slices.IndexFunc(others, func(v *server) bool {
-			return v.inFile && v.spec.Name == wanted.Name && v.spec.Host == wanted.Host && v.spec.Port == wanted.Port
-		})
+		i := slices.IndexFunc(others, func(v *server) bool { return v.is(wanted) })
 		if i < 0 {
 			v := k.newServer(wanted, address, plan.checkers[wanted])
 			v.inFile, k.servers = true, append(k.servers, v)
@@ -71,6 +66,11 @@ func (k *backend) configure(s *spec.Backend, plan *Plan) {
 		}
 	}
 	k.listDiscovered()
+}
+
+// is reports whether a line of a new file means this server.
+func (v *server) is(line *spec.Server) bool {
+	return v.inFile && v.spec.Name == line.Name && v.spec.Host == line.Host && v.spec.Port == line.Port
 }
 
 func (v *server) configure(s *spec.Server, checker *probe.Checker) {
@@ -105,77 +105,6 @@ func (v *server) configure(s *spec.Server, checker *probe.Checker) {
 	v.renewCheck()
 	if v.name.timer.place == 0 {
 		v.planLookup()
-	}
-}
-
-// listDiscovered joins the cluster's list to the file's. A server that both have stays the file's.
-func (k *backend) listDiscovered() {
-	var listed []netip.AddrPort
-	if k.followed {
-		listed = k.b.discovered
-	}
-	for _, v := range k.servers {
-		v.discovered = v.inFile && slices.Contains(listed, v.address)
-	}
-	model := k.model()
-	for _, address := range listed {
-		if model == nil || slices.ContainsFunc(k.servers, func(v *server) bool { return v.discovered && v.address == address }) {
-			continue
-		}
-		s := *model.spec
-		s.Name, s.Host, s.Port, s.Backup, s.Disabled = discoveredName(address), address.Addr().String(), address.Port(), false, false
-		s.Weight = cmp.Or(s.Weight, 1)
-		if i := slices.IndexFunc(k.servers, func(v *server) bool { return !v.inFile && v.spec.Name == s.Name }); i >= 0 {
-			s.ID, k.servers[i].discovered = k.servers[i].spec.ID, true
-			k.servers[i].configure(&s, model.check.checker)
-			continue
-		}
-		s.ID = 1 + slices.MaxFunc(k.servers, func(a, b *server) int { return a.spec.ID - b.spec.ID }).spec.ID
-		v := k.newServer(&s, address, model.check.checker)
-		v.discovered, v.retired, k.servers = true, true, append(k.servers, v)
-	}
-	k.review()
-}
-
-// model is the server whose settings discovered ones get.
-func (k *backend) model() *server {
-	var model *server
-	for _, v := range k.servers {
-		if v.inFile && (model == nil || model.spec.Backup && !v.spec.Backup) {
-			model = v
-		}
-	}
-	return model
-}
-
-func discoveredName(address netip.AddrPort) string {
-	return address.Addr().WithZone("").String() + ":" + strconv.Itoa(int(address.Port()))
-}
-
-// chooseList drops the servers that only the file has, while a discovered one is known to be alive.
-// A list of addresses that cannot be reached from here must not empty the pool.
-func (k *backend) chooseList() {
-	trusted := slices.ContainsFunc(k.servers, func(v *server) bool {
-		return v.discovered && v.admin == status.Ready && v.weight > 0 && (v.heard || k.b.strict && v.spec.Check == nil)
-	})
-	for _, v := range k.servers {
-		retired := !v.discovered && (!v.inFile || trusted)
-		if retired == v.retired {
-			continue
-		}
-		if v.retired = retired; !retired {
-			v.doubtedAt, v.doubtedUntil = k.b.now, k.b.now+doubtLasts
-			v.restartChecks()
-		}
-		switch {
-		case !k.followed:
-		case retired:
-			k.announce(logging.Notice, "%s leaves the pool: the cluster does not list %s.", v.title(), v.address)
-		case v.discovered:
-			k.announce(logging.Notice, "%s joins the pool: the cluster lists it.", v.title())
-		default:
-			k.announce(logging.Warning, "%s returns to the pool: no server that the cluster lists is alive.", v.title())
-		}
 	}
 }
 

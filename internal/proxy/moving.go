@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"fairway/internal/proxy/logging"
-	"fairway/internal/proxy/spec"
 )
 
 const (
@@ -40,11 +39,6 @@ func (v *server) outlasted(bad streak, grace time.Duration) bool {
 	return false
 }
 
-// mayDrain is false for other services, whose clients may not reconnect as Kubernetes' do.
-func (v *server) mayDrain() bool {
-	return v.back.spec.API != spec.NotAPI || v.spec.Check != nil && v.spec.Check.ShutdownSessions
-}
-
 func (k *backend) considerMoving() {
 	if !k.b.strict && k.mover.place == 0 {
 		k.b.timers.set(&k.mover, k.b.now)
@@ -60,7 +54,9 @@ func (k *backend) moveSessions() {
 			k.announce(logging.Warning, "%s does not answer: closing its %d connections, so that their clients reach another.", v.title(), n)
 			v.moved += uint64(n)
 			v.endSessions(serverDown)
-		case v.mayDrain() && v.outlasted(v.unwell, unwellGrace):
+		case k.goesByCheck():
+			// The clients of other services may not reconnect as Kubernetes' do.
+		case v.outlasted(v.unwell, unwellGrace):
 			if v.moving.perTick == 0 {
 				k.announce(logging.Warning, "%s stays %s: closing its %d connections one by one, so that their clients reach another.", v.title(), v.ailment(), n)
 				v.moving = move{since: k.b.now, perTick: max(1, min(n/15, 10), n/100)}

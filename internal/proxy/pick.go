@@ -41,10 +41,10 @@ func (v *server) eligible() bool {
 
 // ownHealth is the part of a class that checks decide.
 func (v *server) ownHealth() class {
-	switch {
-	case v.back.b.strict && v.check.down:
+	switch plain := v.back.goesByCheck(); {
+	case plain && v.check.down:
 		return noClass
-	case v.back.b.strict:
+	case plain:
 		return 0
 	case v.check.down:
 		return class(v.rank)*oneRank + failsCheck

@@ -91,6 +91,9 @@ func (p *Plan) follow() error {
 	if len(p.followed) == 0 {
 		return errors.New("--discover cannot tell which backend holds the API servers: name its frontend with --only")
 	}
+	if first := p.followed[0]; len(first.Servers) == 0 {
+		return fmt.Errorf("--discover gives each server the settings of the file's first, but %s has none: add a server line", first.Name)
+	}
 	sameServer := func(a, b *spec.Server) bool { return a.Host == b.Host && a.Port == b.Port }
 	for _, other := range p.followed[1:] {
 		if first := p.followed[0]; !slices.EqualFunc(first.Servers, other.Servers, sameServer) {

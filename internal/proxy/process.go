@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +20,7 @@ import (
 
 	"fairway/internal/phrase"
 	"fairway/internal/proxy/logging"
+	"fairway/internal/proxy/spec"
 )
 
 // defaultDrain ends before the 30 s after which Kubernetes kills a pod.
@@ -30,6 +32,8 @@ type process struct {
 	b        *Balancer
 	plan     *Plan
 	bindings []binding
+	// first is the configuration that the process started with.
+	first *spec.Spec
 }
 
 // Serve runs a balancer as this process, until a signal stops it or ctx ends.
@@ -95,6 +99,7 @@ func start(ctx context.Context, o Options, log *logging.Logger) (*process, error
 		b.shut()
 		return nil, err
 	}
+	p.first = p.plan.Spec
 	return p, nil
 }
 
@@ -156,8 +161,8 @@ func (p *process) reload() string {
 	before := p.plan.Spec
 	err := p.load()
 	if err == nil {
-		if now := p.plan.Spec; now.User != before.User || now.Group != before.Group || now.PIDFile != before.PIDFile {
-			p.warn("user, group and pidfile change only with a restart")
+		if needsRestart(p.first, p.plan.Spec) {
+			p.warn("user, group, pidfile, and a stats socket's mode and owner, change only with a restart")
 		}
 		p.switchOver("Reloaded, and serving")
 	}
@@ -170,6 +175,18 @@ func (p *process) reload() string {
 		p.b.log.Announce(before.Logs, logging.Alert, strings.TrimSuffix(line, "\n"))
 	}
 	return failed
+}
+
+func needsRestart(first, now *spec.Spec) bool {
+	id := func(number *int) int { return *cmp.Or(number, new(-1)) }
+	for _, old := range first.Sockets {
+		if slices.ContainsFunc(now.Sockets, func(s spec.Socket) bool {
+			return s.Path == old.Path && (s.Mode != old.Mode || s.User != old.User || s.Group != old.Group)
+		}) {
+			return true
+		}
+	}
+	return now.User != first.User || now.Group != first.Group || id(now.UID) != id(first.UID) || id(now.GID) != id(first.GID) || now.PIDFile != first.PIDFile
 }
 
 func (p *process) writePIDFile() (remove func()) {

@@ -9,7 +9,6 @@ import (
 
 	"fairway/internal/haproxy/stat"
 	"fairway/internal/probe"
-	"fairway/internal/proxy/spec"
 )
 
 const (
@@ -53,8 +52,19 @@ func (r *readyzProbe) forget() {
 	r.pending, r.startedAt = nil, 0
 }
 
+// forgetRounds drops all that /readyz has shown, and the probes that are under way.
+func (k *backend) forgetRounds() {
+	for _, v := range k.servers {
+		if v.readyz.forget(); k.ranksByReadyz {
+			v.standing = standing{}
+		}
+	}
+	k.b.timers.stop(&k.nextRound)
+	k.ranksByReadyz, k.guesses, k.sawTLS = false, 0, false
+}
+
 func (k *backend) hurryRound() {
-	if k.b.strict || k.spec.API == spec.NotAPI && !k.followed {
+	if k.goesByCheck() {
 		return
 	}
 	k.hurried = true
@@ -135,12 +145,12 @@ func (v *server) askReady(limits probe.Limits) {
 
 func (v *server) answered(result probe.Result, began instant) {
 	k, r := v.back, &v.readyz
-	if !k.ranksByReadyz && result.Code != 0 && (k.likely() || result.Kubernetes) {
+	if !k.ranksByReadyz && !v.retired && result.Code != 0 && (k.likely() || result.Kubernetes) {
 		k.ranksByReadyz = true
 		k.hurryRound()
 	}
 	// A probe that fails after a later one has passed lost a packet, and no more.
-	if !k.ranksByReadyz || !result.Conclusive() || began < r.settled {
+	if !k.ranksByReadyz || !k.b.counts(result, began) || began < r.settled {
 		return
 	}
 	r.settled, r.last = began, result.Check
@@ -148,7 +158,7 @@ func (v *server) answered(result probe.Result, began instant) {
 		r.last.Info = "/readyz fails: " + strings.Join(failing[:min(len(failing), 3)], ", ")
 	}
 	f := judged(result, result.Passed(), began)
-	if f.brisk = f.brisk && result.Duration < briskLimit; f.rank == rankReady && result.Attempt.Connect+result.Attempt.Handshake > stageLimit {
+	if f.brisk = f.brisk && result.Duration < briskLimit; f.rank == rankReady && slowToGreet(result) {
 		f.rank = rankSlow
 	}
 	v.note(f, f.rank)

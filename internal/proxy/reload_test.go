@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"fairway/internal/lab"
+	"fairway/internal/proxy"
 	"fairway/internal/proxy/status"
 )
 
@@ -106,4 +107,40 @@ func TestADrainWaitsForConnections(t *testing.T) {
 			must(t, <-r.Ended)
 		})
 	}
+}
+
+func TestRanksEndWithTheServersThatHadThem(t *testing.T) {
+	t.Parallel()
+	t.Run("marked as not an API", func(t *testing.T) {
+		t.Parallel()
+		a, b := startAPI(t, "a", lab.FreeHost(t)+":6443"), startAPI(t, "b", lab.FreeHost(t)+":6443")
+		a.health.Store(500)
+		r := startRig(t, "default_backend api", "backend api", a.line(""), b.line(""))
+		r.awaitLog("api/a is DOWN")
+		r.reloadWith("default_backend api", "backend api # fairway:not-api", a.line(""), b.line(""))
+		r.hold("a", 1)
+	})
+	t.Run("replaced by another service", func(t *testing.T) {
+		t.Parallel()
+		r, _, _ := startPair(t, proxy.Options{})
+		r.await("/readyz to rank the servers", func() bool { return r.pool().API })
+		r.reloadWith(greeter(t, "c", "check"))
+		equal(t, "/readyz ranks the servers", r.pool().API, false)
+	})
+}
+
+func TestAReloadSaysWhatNeedsARestart(t *testing.T) {
+	t.Parallel()
+	a, socket := greeter(t, "a", ""), "stats socket "+lab.Dir(t)+"/admin.sock mode "
+	for _, lines := range []string{socket + "600", socket + "666\nuid 1"} {
+		r := startRig(t, a, "global", socket+"666")
+		r.reloadWith(a, "global", lines)
+		r.awaitLog("change only with a restart")
+	}
+
+	r := startRig(t, a, "global", "noreuseport")
+	_, port, _ := net.SplitHostPort(r.front)
+	r.write(a, "bind :"+port, "global", "noreuseport")
+	equal(t, "the reload works", r.Reload(), false)
+	r.awaitLog("serve has that port on another address")
 }

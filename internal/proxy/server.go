@@ -153,7 +153,7 @@ func (v *server) readdress(address netip.AddrPort) {
 		k.servers = append(k.servers, old)
 		old.restartChecks()
 	}
-	v.address = address
+	v.address, v.deadSince = address, k.b.now
 	v.standing.forgetStreaks()
 	v.restartChecks()
 	k.review()

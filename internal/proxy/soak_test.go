@@ -51,7 +51,7 @@ func TestASoakLeaksNothing(t *testing.T) {
 			}
 		},
 	}
-	wave := func(seed uint64) (descriptors int, heap uint64) {
+	wave := func(seed uint64) {
 		var all sync.WaitGroup
 		// These neither speak, read nor close, so only a timeout frees what they hold.
 		var silent []net.Conn
@@ -78,22 +78,24 @@ func TestASoakLeaksNothing(t *testing.T) {
 		}
 		r.Skip(time.Second)
 		r.Skip(time.Second)
+	}
+	heap := func() uint64 {
+		r.DropSpares()
 		runtime.GC()
 		runtime.GC()
 		var memory runtime.MemStats
 		runtime.ReadMemStats(&memory)
-		return countDescriptors(t), memory.HeapAlloc
+		return memory.HeapAlloc
 	}
-	descriptors, heap := wave(0)
-	var later uint64
+	wave(0)
+	descriptors, before := countDescriptors(t), heap()
 	for seed := range uint64(4) {
-		_, later = wave(1 + seed)
+		wave(1 + seed)
 	}
+	// The servers of this process give their own share back a little later.
 	r.await("the descriptors to be closed", func() bool { return countDescriptors(t) <= descriptors })
 	// A session takes about 350 bytes, so keeping each of 2,500 would be more than this.
-	if later > heap+512<<10 {
-		t.Errorf("the heap grew from %d to %d bytes", heap, later)
-	}
+	r.await("the heap to shrink", func() bool { return heap() <= before+512<<10 })
 }
 
 func countDescriptors(t *testing.T) int {

@@ -56,6 +56,16 @@ type finding struct {
 // noHandshake are the ways in which ssl-hello-chk fails, once it is connected.
 var noHandshake = []stat.CheckStatus{stat.L6Timeout, stat.L6Invalid, stat.SocketError}
 
+// counts is false for a probe that says more about this host than about the server.
+func (b *Balancer) counts(result probe.Result, began instant) bool {
+	late := result.Attempt.Outcome == observe.Timeout || slowToGreet(result)
+	return result.Conclusive() && (!late || began >= b.resumedAt)
+}
+
+func slowToGreet(result probe.Result) bool {
+	return result.Attempt.Connect+result.Attempt.Handshake > stageLimit
+}
+
 // judged ranks a probe's result.
 func judged(result probe.Result, passed bool, began instant) finding {
 	attempt := result.Attempt

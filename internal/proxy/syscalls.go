@@ -5,7 +5,6 @@ package proxy
 import (
 	"encoding/binary"
 	"net/netip"
-	"strconv"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -70,8 +69,9 @@ func (r *rawAddress) set(address netip.AddrPort) (family, size uintptr) {
 		*(*[4]byte)(r[4:]) = ip.As4()
 	} else {
 		*(*[16]byte)(r[8:]) = ip.As16()
-		scope, _ := strconv.ParseUint(ip.Zone(), 10, 32)
-		binary.NativeEndian.PutUint32(r[24:], uint32(scope))
+		if zone := ip.Zone(); zone != "" {
+			binary.NativeEndian.PutUint32(r[24:], zoneIndex(zone))
+		}
 	}
 	binary.NativeEndian.PutUint16(r[:], uint16(family))
 	binary.BigEndian.PutUint16(r[2:], address.Port())

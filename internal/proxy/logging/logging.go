@@ -50,22 +50,35 @@ type Logger struct {
 	dropped uint64
 
 	wake, stop, done chan struct{}
-	stdout, stderr   *bufio.Writer
+	stdout, stderr   stream
 	sockets          map[spec.LogTarget]*socket
 	hostname         string
 	pid              int
 }
 
+type stream struct {
+	*bufio.Writer
+	to io.Writer
+}
+
+// flush drops what cannot be written, since a bufio.Writer would otherwise never try again.
+func (s stream) flush() {
+	if s.Flush() != nil {
+		s.Reset(s.to)
+	}
+}
+
 type socket struct {
-	conn    net.Conn
-	dialled time.Time
+	conn      net.Conn
+	dialled   bool
+	redialled time.Time
 }
 
 // Start returns a Logger that runs until Close.
 func Start(stdout, stderr io.Writer) *Logger {
 	l := &Logger{
 		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
-		stdout: bufio.NewWriter(stdout), stderr: bufio.NewWriter(stderr),
+		stdout: stream{bufio.NewWriter(stdout), stdout}, stderr: stream{bufio.NewWriter(stderr), stderr},
 		sockets: map[spec.LogTarget]*socket{}, hostname: "-", pid: os.Getpid(),
 	}
 	if name, err := os.Hostname(); err == nil {
@@ -150,8 +163,8 @@ func (l *Logger) flush() {
 			}
 		}
 	}
-	// There is nowhere to report a log that cannot be written.
-	_, _ = l.stdout.Flush(), l.stderr.Flush()
+	l.stdout.flush()
+	l.stderr.flush()
 }
 
 func (l *Logger) format(out []byte, target spec.LogTarget, entry line) []byte {
@@ -192,17 +205,26 @@ func (l *Logger) send(target spec.LogTarget, text []byte) {
 }
 
 func (s *socket) send(target spec.LogTarget, text []byte) {
-	if s.conn == nil && time.Since(s.dialled) >= redialAfter {
-		s.conn, _ = net.DialTimeout(target.Network, target.Address, sendLimit)
-		s.dialled = time.Now()
-	}
-	if s.conn == nil {
+	if s.conn != nil && s.write(text) || time.Since(s.redialled) < redialAfter {
 		return
 	}
+	// A syslog that was restarted has a new socket, which only a failed write shows.
+	if s.dialled {
+		s.redialled = time.Now()
+	}
+	s.dialled = true
+	if s.conn, _ = net.DialTimeout(target.Network, target.Address, sendLimit); s.conn != nil {
+		s.write(text)
+	}
+}
+
+func (s *socket) write(text []byte) bool {
 	_ = s.conn.SetWriteDeadline(time.Now().Add(sendLimit))
-	if _, err := s.conn.Write(text); err != nil {
+	_, err := s.conn.Write(text)
+	if err != nil {
 		s.close()
 	}
+	return err == nil
 }
 
 func (s *socket) close() {

@@ -3,8 +3,11 @@ package logging
 import (
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -59,4 +62,52 @@ func TestAStuckReaderHoldsNobodyUp(t *testing.T) {
 	}
 	reader.Close()
 	l.Close()
+}
+
+// fullDisk refuses its first write, and passes the others on.
+type fullDisk struct {
+	refused chan struct{}
+	strings.Builder
+}
+
+func (d *fullDisk) Write(p []byte) (int, error) {
+	select {
+	case <-d.refused:
+		return d.Builder.Write(p)
+	default:
+		close(d.refused)
+		return 0, syscall.ENOSPC
+	}
+}
+
+func TestTheLogGoesOnAfterAFailedWrite(t *testing.T) {
+	disk := &fullDisk{refused: make(chan struct{})}
+	l := Start(io.Discard, disk)
+	l.Announce(nil, Notice, "lost")
+	<-disk.refused
+	l.Announce(nil, Notice, "kept")
+	l.Close()
+	if disk.String() != "kept\n" {
+		t.Errorf("the log has %q", disk)
+	}
+}
+
+func TestARestartedSyslogGetsTheNextLine(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "log")
+	l := Start(io.Discard, io.Discard)
+	defer l.Close()
+	for _, want := range []string{"before\n", "after\n"} {
+		socket, err := net.ListenPacket("unixgram", path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.Log([]spec.LogTarget{{Network: "unixgram", Address: path, Format: "raw", Level: Info}}, Alert, strings.TrimSpace(want))
+		_ = socket.SetDeadline(time.Now().Add(30 * time.Second))
+		got := make([]byte, 1024)
+		if n, _, _ := socket.ReadFrom(got); string(got[:n]) != want {
+			t.Errorf("got %q, want %q", got[:n], want)
+		}
+		socket.Close()
+		_ = os.Remove(path)
+	}
 }
