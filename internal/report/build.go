@@ -109,7 +109,7 @@ func (b builder) finding(f check.Finding, site *model.Site) Finding {
 	out := Finding{
 		Check: f.Check, Severity: f.Severity.String(), Basis: f.Basis.String(), Site: b.siteName(site),
 		Subject: b.mask(f.Subject), Title: b.mask(f.Title), Cause: b.mask(f.Cause), Evidence: b.cites(f.Evidence), Symptoms: []Symptom{},
-		Fix: Fix{Summary: b.mask(f.Fix.Summary), Diff: Diff(f.Fix.Edits, b.mask), Commands: []string{}},
+		Fix: Fix{Summary: b.mask(f.Fix.Summary), Diff: source.Diff(f.Fix.Edits, b.mask), Commands: []string{}},
 	}
 	if out.Fix.Manifest = b.mask(f.Fix.Manifest); f.Fix.Manifest != "" {
 		out.Fix.Diff += NewFileDiff(ManifestFile, out.Fix.Manifest)
@@ -155,19 +155,6 @@ func NewFileDiff(name, text string) string {
 	fmt.Fprintf(&diff, "--- /dev/null\n+++ %s\n@@ -0,0 +1,%d @@\n", name, strings.Count(text, "\n"))
 	for line := range strings.Lines(text) {
 		diff.WriteString("+" + line)
-	}
-	return diff.String()
-}
-
-// Diff shows edits as a unified diff with secrets masked. It is empty if they cannot all be made.
-func Diff(edits []source.Edit, mask func(string) string) string {
-	rewrites, err := source.Apply(edits)
-	if err != nil {
-		return ""
-	}
-	var diff strings.Builder
-	for _, r := range rewrites {
-		diff.WriteString(r.Diff(r.File.Name, r.File.Name, mask))
 	}
 	return diff.String()
 }

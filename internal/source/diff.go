@@ -10,6 +10,38 @@ import (
 // Diff is the rewrite as a unified diff, with each line passed through mask. It keeps as much
 // context as it can without taking in a line that mask changes, so that it still applies.
 func (r Rewrite) Diff(from, to string, mask func(string) string) string {
+	return r.diffBelow(0, from, to, mask)
+}
+
+// Diff shows edits as Rewrite.Diff does. It looks only at the lines around them, so that the
+// findings of a large file do not each cost all of it. It is empty if the edits cannot all be made.
+func Diff(edits []Edit, mask func(string) string) string {
+	// The margin leaves room for a change to slide along lines that repeat.
+	const margin = 50
+	var diff strings.Builder
+	files, byFile := group(edits)
+	for _, f := range files {
+		first, last := f.LineCount(), 1
+		for _, e := range byFile[f] {
+			first, last = min(first, e.Span.Line()), max(last, e.Span.After().Line())
+		}
+		first, last = max(first-margin, 1), min(last+margin, f.LineCount())
+		window := f.LineSpan(first).To(f.LineSpan(last))
+		part := NewFile(f.Name, window.Text())
+		for i, e := range byFile[f] {
+			byFile[f][i].Span = Span{part, e.Span.Start - window.Start, e.Span.End - window.Start}
+		}
+		text, err := splice(part, byFile[f])
+		if err != nil {
+			return ""
+		}
+		diff.WriteString(Rewrite{part, text}.diffBelow(first-1, f.Name, f.Name, mask))
+	}
+	return diff.String()
+}
+
+// diffBelow is Diff for a part of a file, which has this many lines above it.
+func (r Rewrite) diffBelow(skipped int, from, to string, mask func(string) string) string {
 	edits := udiff.Lines(r.File.Text, r.Text)
 	var masked strings.Builder
 	for context := udiff.DefaultContextLines; context >= 0; context-- {
@@ -19,7 +51,7 @@ func (r Rewrite) Diff(from, to string, mask func(string) string) string {
 		}
 		masked.Reset()
 		contextMasked := false
-		for line := range strings.Lines(recounted(plain)) {
+		for line := range strings.Lines(recounted(plain, skipped)) {
 			safe := line[:1] + mask(line[1:])
 			contextMasked = contextMasked || safe != line && line[0] == ' '
 			masked.WriteString(safe)
@@ -32,7 +64,7 @@ func (r Rewrite) Diff(from, to string, mask func(string) string) string {
 }
 
 // recounted writes a diff's ranges anew. go-udiff gives an empty range as one line, which git and patch reject.
-func recounted(diff string) string {
+func recounted(diff string, skipped int) string {
 	hunks := strings.Split(diff, "\n@@")
 	growth := 0
 	for i, hunk := range hunks[1:] {
@@ -40,7 +72,7 @@ func recounted(diff string) string {
 		first, count := 0, 1
 		_, _ = fmt.Sscanf(header, " -%d,%d", &first, &count)
 		// An empty range names the line above it.
-		above := first - min(count, 1)
+		above := skipped + first - min(count, 1)
 		kept := strings.Count("\n"+body, "\n ")
 		before, after := kept+strings.Count("\n"+body, "\n-"), kept+strings.Count("\n"+body, "\n+")
 		hunks[i+1] = fmt.Sprintf(" -%d,%d +%d,%d @@\n%s", above+min(before, 1), before, above+growth+min(after, 1), after, body)

@@ -1,6 +1,7 @@
 package source_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -30,6 +31,32 @@ func TestDiffBesideASecretStillApplies(t *testing.T) {
 		out, err := patch.CombinedOutput()
 		if got, _ := os.ReadFile(path); err != nil || string(got) != after || strings.Contains(diff, "secret") {
 			t.Errorf("%s: %v %s\n%s\ngave %q", name, err, out, diff, got)
+		}
+	}
+}
+
+func TestTheDiffOfEditsIsThatOfTheWholeFile(t *testing.T) {
+	var text strings.Builder
+	for i := range 300 {
+		fmt.Fprintf(&text, "line %d\n", i)
+	}
+	plain := func(line string) string { return line }
+	for _, ending := range []string{"", "no newline"} {
+		f := source.NewFile("f", text.String()+ending)
+		for _, lines := range [][]int{{1}, {51}, {52}, {150}, {60, 240}, {250}, {f.LineCount()}} {
+			for _, replacement := range []string{"", "one\ntwo\n"} {
+				edits := []source.Edit{{Span: f.LineSpan(lines[0]).After(), New: "added\n"}}
+				for _, n := range lines {
+					edits = append(edits, source.Edit{Span: f.LineSpan(n), New: replacement})
+				}
+				whole, err := source.Apply(edits)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if got, want := source.Diff(edits, plain), whole[0].Diff("f", "f", plain); got != want {
+					t.Errorf("lines %v give\n%s\nwant\n%s", lines, got, want)
+				}
+			}
 		}
 	}
 }

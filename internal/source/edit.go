@@ -28,6 +28,21 @@ func (e Edit) Conflicts(other Edit) bool {
 // Apply makes the edits and returns the files that changed, in the order of their first edit.
 // Identical edits count once, and insertions at one place keep their order.
 func Apply(edits []Edit) ([]Rewrite, error) {
+	files, byFile := group(edits)
+	var rewrites []Rewrite
+	for _, f := range files {
+		text, err := splice(f, byFile[f])
+		if err != nil {
+			return nil, err
+		}
+		if text != f.Text {
+			rewrites = append(rewrites, Rewrite{f, text})
+		}
+	}
+	return rewrites, nil
+}
+
+func group(edits []Edit) ([]*File, map[*File][]Edit) {
 	var files []*File
 	byFile := map[*File][]Edit{}
 	seen := map[Edit]bool{}
@@ -41,17 +56,7 @@ func Apply(edits []Edit) ([]Rewrite, error) {
 		}
 		byFile[e.Span.File] = append(byFile[e.Span.File], e)
 	}
-	var rewrites []Rewrite
-	for _, f := range files {
-		text, err := splice(f, byFile[f])
-		if err != nil {
-			return nil, err
-		}
-		if text != f.Text {
-			rewrites = append(rewrites, Rewrite{f, text})
-		}
-	}
-	return rewrites, nil
+	return files, byFile
 }
 
 func splice(f *File, edits []Edit) (string, error) {
