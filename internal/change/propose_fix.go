@@ -135,7 +135,7 @@ func (p *Proposal) describeFixes(site *model.Site, findings []check.Finding, onl
 		case uneditable(site, f.Fix.Edits) != "":
 			p.Notes = append(p.Notes, "Not mended: "+f.Title+" ["+f.Check+"]. "+uneditable(site, f.Fix.Edits)+".")
 		case len(f.Fix.Edits) > 0 && (f.Fix.Optional || f.Severity == check.Info):
-			p.Notes = append(p.Notes, "Left to your decision: "+f.Title+". To include it, add --only "+f.Check+".")
+			p.Notes = append(p.Notes, "Left to your decision: "+f.Title+". To make that edit alone, add --only "+f.Check+".")
 		case len(f.Fix.Edits) == 0 && (f.Severity == check.Error || len(only) > 0):
 			p.Notes = append(p.Notes, "No edit mends this: "+f.Title+" ["+f.Check+"]. "+f.Fix.Summary)
 		}

@@ -155,6 +155,12 @@ func (t *transaction) proveFindings(now *Target) ([]string, error) {
 		if t.Undoes == nil && t.isNew(f, now.Site) {
 			return proof, errors.New("a new error appeared: " + f.Title)
 		}
+		// A server that is held DOWN was not asked again, so why it fails is not known here.
+		asked := func(name string) bool { return !slices.Contains(t.dead, f.Backend+"/"+name) }
+		if f.Check == "server-failing" && len(f.Servers) > 0 && !slices.ContainsFunc(f.Servers, asked) {
+			remaining = append(remaining, phrase.List(f.Servers)+phrase.Agree(len(f.Servers), " is", " are")+" DOWN.")
+			continue
+		}
 		remaining = append(remaining, f.Title+" ["+f.Check+"].")
 	}
 	t.record.Remaining = t.maskAll(remaining)

@@ -173,8 +173,11 @@ func (r *changeRun) run(ctx context.Context, makePlan planner) error {
 		r.say(report.Plain, append(notes, "Nothing to change.")...)
 		return nil
 	}
-	if err := plan.Write(r.streams.Out, styleFor(r.streams.Out, false)); err != nil {
-		return err
+	// The fairway that started this one has shown this very plan, and asked about it.
+	if shown := reached() && r.apply && r.planID == plan.ID(); !shown {
+		if err := plan.Write(r.streams.Out, styleFor(r.streams.Out, false)); err != nil {
+			return err
+		}
 	}
 	if !r.apply {
 		r.say(report.Plain, "Nothing has been changed. To go ahead, add --apply.")

@@ -39,7 +39,7 @@ func (f *fixFlags) proposePolicy(d *doctor.Diagnosis) (policyFix, error) {
 				needs = append(needs, finding.Fix.Opens...)
 			case finding.Check != cause.Check && !named:
 			case finding.Fix.Manifest != "":
-				fix.left = append(fix.left, "Left for you to decide: "+finding.Title+". To include it, add --only "+finding.Check+".")
+				fix.left = append(fix.left, "Left to your decision: "+finding.Title+". To open that alone, add --only "+finding.Check+".")
 			default:
 				fix.left = append(fix.left, "No manifest for: "+finding.Title+". "+finding.Fix.Summary)
 				fix.unmended = fix.unmended || finding.Severity == check.Error

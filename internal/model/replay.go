@@ -27,7 +27,8 @@ func (s *Site) withProbe(f *Failure, server *Server) *Failure {
 	case f == nil || f.Over:
 		f = &Failure{Check: check, Cites: []source.Cite{cite}}
 	default:
-		if f.Check.Status == "" || f.Check.Status == check.Status {
+		// A server that is held DOWN after a reload has no failed check of HAProxy's own yet.
+		if f.Check.Status == "" || !failed(f.Check) || f.Check.Status == check.Status {
 			f.Check.Status, f.Check.Code, f.Check.Info = check.Status, cmp.Or(f.Check.Code, check.Code), cmp.Or(f.Check.Info, check.Info)
 		}
 		f.Cites, f.Retyped = append(f.Cites, cite), false

@@ -145,8 +145,14 @@ func (p *Page) apiBackend(b APIBackend) {
 }
 
 func (p *Page) inputs(r *Report) {
+	// The list is cut short, and a host's dozens of /proc files would hide whether its log was found.
+	lesser := func(in Input) bool {
+		return !slices.Contains(in.ReadAs, "configuration") && !slices.Contains(in.ReadAs, "log")
+	}
+	chief := slices.DeleteFunc(slices.Clone(r.Inputs), lesser)
+	rest := slices.DeleteFunc(slices.Clone(r.Inputs), func(in Input) bool { return !lesser(in) })
 	var read []string
-	for _, in := range r.Inputs {
+	for _, in := range append(chief, rest...) {
 		if len(in.ReadAs) > 0 && p.Verbose {
 			read = append(read, in.Name+" ("+strings.Join(in.ReadAs, ", ")+")")
 		} else if len(in.ReadAs) > 0 && (!strings.HasPrefix(in.Name, "/proc/") || !slices.Contains(read, path.Base(in.Name))) {
@@ -186,10 +192,16 @@ func (p *Page) inputs(r *Report) {
 func (r *Report) UnreadLines(all bool) []string {
 	const shown = 20
 	var lines []string
+	var last Input
 	for _, in := range r.Inputs {
-		if in.Problem != "" {
-			lines = append(lines, in.Unread())
+		if in.Problem == "" {
+			continue
 		}
+		// One socket that is missing takes several inputs with it.
+		if in.Remedy != "" && in.Remedy == last.Remedy && in.Problem == last.Problem && strings.HasPrefix(in.Name, "show ") {
+			in.Name, lines = last.Name+", "+in.Name, lines[:len(lines)-1]
+		}
+		last, lines = in, append(lines, in.Unread())
 	}
 	if all || len(lines) <= shown {
 		return lines

@@ -82,7 +82,11 @@ func maxconnFix(f *check.Finding, site *model.Site, then string) {
 		useless = phrase.Sentences(useless, "A maxconn outside the global section limits a frontend, and does not shrink the table.")
 	}
 	f.Cause = phrase.Sentences(f.Cause, useless)
-	f.Fix.Summary = phrase.Sentences(fmt.Sprintf("Set maxconn %d in the global section%s. That %s.", want, then, fits), hostFileNote(site), widerRemedy(site))
+	f.Fix.Summary = phrase.Sentences(fmt.Sprintf("Set maxconn %d in the global section%s. That %s.", want, then, fits), hostFileNote(site))
+	// The limit sizes the table only where no maxconn does.
+	if !site.FileTable(site.Runtime.FileLimit().Limit).MaxConn.Known() {
+		f.Fix.Summary = phrase.Sentences(f.Fix.Summary, widerRemedy(site))
+	}
 	if site.WholeGlobal() || site.Config.Global.Section != nil {
 		f.Fix.Edits = site.Config.SetGlobal("maxconn", strconv.FormatInt(want, 10))
 	}
