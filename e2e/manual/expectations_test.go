@@ -1,0 +1,107 @@
+//go:build linux
+
+package manual
+
+import "testing"
+
+const (
+	apiAnswers = "sudo kubectl --kubeconfig /etc/kubernetes/admin.conf get --raw /version"
+	canaryWhy  = "fairway why production/es-canary-0 svc/production/elasticsearch-master 9200"
+	slowCheck  = `^error [^\[]* \[check-deadline-too-short`
+	// stillDown allows for HAProxy having checked one or both since the reload.
+	stillDown = `still finds: - master-[23] (and master-3 are|is) (dead|DOWN)`
+	hugeTable = `^error [^\[]* \[file-table-too-large`
+)
+
+func says(patterns ...string) []string { return patterns }
+
+func pages() map[string]page {
+	fromAClone := &witness{"e2e/shipping/workflow_test.go", "func TestInstallsFromAClone("}
+	denied := expectation{status: 1, says: says("^denied", "production/backend-egress", "Add --fix")}
+	throttled := expectation{status: 1, says: says("likely CPU quota A none", "memory limit A none .* B 512 MiB")}
+	return map[string]page{
+		"README.md": {readmeScene, map[string]expectation{
+			"go run ./cmd/fairway demo": {ranBy: &witness{"e2e/manual/samples_test.go", "func TestDemoRunsFromTheCheckout("}},
+			"CGO_ENABLED=0 go build ./cmd/fairway && sudo install fairway /usr/local/bin": {ranBy: fromAClone},
+			"scripts/release": {ranBy: &witness{"e2e/shipping/main_test.go", "clone/scripts/release"}},
+			// It is what runs this test.
+			"scripts/test": {ranBy: &witness{"scripts/test", "go test -race ./..."}},
+
+			"sudo fairway doctor":                                 {before: "! " + apiAnswers, status: 1, says: says(slowCheck, "To plan the repair: sudo fairway fix$")},
+			"fairway doctor haproxy.cfg logs/":                    {status: 1, says: says(slowCheck, "logs/haproxy.log:4", "To plan the repair: fairway fix haproxy.cfg logs/$")},
+			"sudo fairway fix --apply":                            {asks: 1, says: says("- timeout check 1s", "is applied"), after: apiAnswers},
+			"sudo fairway server remove k8s-api/master-2 --apply": {asks: 1, says: says("is applied"), after: "! grep master-2 /etc/haproxy/haproxy.cfg"},
+			canaryWhy: denied,
+		}},
+		"docs/doctor.md": {doctorScene, map[string]expectation{
+			"sudo fairway doctor": {status: 1, says: says(slowCheck, "/etc/haproxy/haproxy.cfg:21", "master-2 and master-3 are dead", "Read: haproxy.cfg, haproxy.log")},
+			"sudo fairway doctor --kubeconfig /etc/kubernetes/admin.conf": {status: 1, says: says(slowCheck, "sudo fairway fix --kubeconfig /etc/kubernetes/admin.conf$")},
+			"fairway doctor haproxy.cfg haproxy.log kubectl-error.txt":    {status: 1, says: says(slowCheck, "kubectl-error.txt:2")},
+			"journalctl -u haproxy | fairway doctor /etc/haproxy -":       {status: 1, says: says(`stdin:\d+ Server k8s-api/master-1 is DOWN`)},
+		}},
+		"docs/changes.md": {slowHealth, map[string]expectation{
+			"sudo fairway fix":         {says: says("- timeout check 1s", "Nothing has been changed"), after: "! " + apiAnswers},
+			"sudo fairway fix --apply": {asks: 1, says: says("is applied", stillDown), after: apiAnswers},
+			"sudo fairway server remove k8s-api/master-2 k8s-api/master-3 --apply": {
+				before: "sudo fairway doctor | grep -F '$ sudo fairway server remove k8s-api/master-2 k8s-api/master-3'; [ ${PIPESTATUS[1]} = 0 ]",
+				asks:   1, says: says("applied and proved"), after: "! grep 'master-[23]' /etc/haproxy/haproxy.cfg && " + apiAnswers,
+			},
+			"sudo fairway rollback --apply": {asks: 1, says: says("is applied", stillDown), after: "grep master-3 /etc/haproxy/haproxy.cfg && " + apiAnswers},
+			"sudo fairway history":          {says: says("check-deadline-too-short", "Remove k8s-api/master-2")},
+		}},
+		"docs/remote.md": {remoteScene, map[string]expectation{
+			"fairway doctor --host admin@lb1 --host admin@lb2": {status: 1, says: says(
+				"admin@lb1:/etc/haproxy/haproxy.cfg:24", `\$ fairway server remove --host admin@lb2 k8s-api/master-2 k8s-api/master-3`)},
+			"fairway server remove k8s-api/master-3 --host lb1 --host lb2 --apply": {
+				asks: 2, says: says(`on lb1\? \[y/N\] lb1: Backing up`, "Changed: lb1, lb2"), after: "ssh lb2 '! grep master-3 /etc/haproxy/haproxy.cfg' && grep master-3 /etc/haproxy/haproxy.cfg",
+			},
+			"fairway history --host lb1":               {says: says("Remove k8s-api/master-3")},
+			"fairway collect --host lb1 -o lb1.tar.gz": {says: says("Wrote lb1.tar.gz")},
+			"sudo fairway collect -o lb1.tar.gz":       {says: says("Wrote lb1.tar.gz"), after: `[ "$(stat -c '%U %a' lb1.tar.gz)" = "admin 600" ]`},
+			"fairway doctor lb1.tar.gz":                {status: 1, says: says("^error master-2 and master-3 are dead")},
+		}},
+		"docs/containers.md": {containerScene, map[string]expectation{
+			"sudo fairway doctor":                                              {status: 1, says: says(hugeTable, `open files\. /etc/haproxy/haproxy.cfg:2 - maxconn 5000000 \+ maxconn`, "Not read: show stat, show info: ")},
+			`sudo fairway doctor --pid "$(pidof containerd)"`:                  {says: says(`Limits of containerd \(pid \d+\): open files`)},
+			`sudo fairway compare "$(pidof containerd)" "$(pidof -s haproxy)"`: {status: 1, says: says("likely open files")},
+			"sudo fairway compare old-lb kube-system/haproxy-cp1":              throttled,
+			"fairway compare good-node.tar.gz bad-node.tar.gz":                 throttled,
+			"fairway compare docker.json crictl.txt":                           {status: 1, says: says("likely open files")},
+
+			"id=$(crictl ps -q --name haproxy)":                                              {after: `[ "$id" = ` + podID + " ]"},
+			`pid=$(crictl inspect -o go-template --template '{{.info.pid}}' "$id")`:          {after: "grep haproxy /proc/$pid/comm"},
+			"mkdir case && cd case":                                                          {after: `[ "$PWD" = ~/case ]`},
+			"cp /etc/kubernetes/manifests/haproxy.yaml /etc/haproxy/haproxy.cfg .":           {after: "ls haproxy.yaml haproxy.cfg"},
+			"for f in limits status stat cmdline mountinfo; do cat /proc/$pid/$f > $f; done": {after: "grep haproxy.cfg mountinfo"},
+			"cat /proc/$(pidof containerd)/limits > containerd-limits":                       {after: "grep 'open files' containerd-limits"},
+			`crictl inspect "$id" > inspect.json`:                                            {after: "grep ociVersion inspect.json"},
+			"fairway doctor .":                                                               {status: 1, says: says(hugeTable)},
+		}},
+		"docs/policy.md": {policyScene, map[string]expectation{
+			canaryWhy: denied,
+			canaryWhy + " --fix | kubectl apply -f -":       {before: "! fairway test expect.tsv", says: says(`networkpolicy.projectcalico.org/\S+ created`)},
+			"fairway test expect.tsv":                       {says: says("^2 passed, 0 failed")},
+			"fairway map -n production":                     {says: says("es-master-1 9200/tcp from production/es-canary-0")},
+			"fairway diff --apply-file backend-egress.yaml": {before: deletePolicies, status: 1, says: says("^Breaks: to kube-system/coredns-0", "all ports from production/backend-0, production/es-canary-0")},
+
+			"kubectl -n production logs es-canary-0 > es-canary-0.log":    {before: restorePolicy, after: "grep 'timed out' es-canary-0.log"},
+			"fairway doctor --cluster es-canary-0.log":                    {status: 1, says: says(`^error backend-egress drops`, "fairway fix --cluster es-canary-0.log$")},
+			"fairway fix --cluster es-canary-0.log --apply -o allow.yaml": {says: says("^Wrote allow.yaml"), after: "kubectl create --dry-run=server -f allow.yaml"},
+			"fairway doctor --cluster allow.yaml":                         {says: says("No problem found")},
+		}},
+		"docs/serve.md": {deadServers, map[string]expectation{
+			"fairway serve -c -f /etc/haproxy/haproxy.cfg": {says: says("kube-api forwards to k8s-api")},
+		}},
+		"docs/watch.md": {deadServers, map[string]expectation{
+			"sudo fairway watch": {until: "curl -sf --noproxy '*' http://127.0.0.1:9775/ | grep -q 'master-2 and master-3 are dead'", says: says("127.0.0.1:9775")},
+		}},
+		"docs/install.md": {func(t *testing.T, _ *cluster) *host { return startHost(t) }, map[string]expectation{
+			`git clone "$URL" fairway`:                                    {ranBy: fromAClone},
+			"CGO_ENABLED=0 go -C fairway install -trimpath ./cmd/fairway": {ranBy: fromAClone},
+
+			`sudo ln -s "$(command -v fairway)" /usr/local/bin/kubectl-fairway`:          {after: "kubectl plugin list | grep kubectl-fairway"},
+			`sudo ln -s "$(command -v fairway)" /usr/local/bin/kubectl_complete-fairway`: {after: "kubectl __complete fairway doc | grep doctor"},
+			"kubectl fairway version": {says: says(`^fairway \S+ \(go`)},
+		}},
+	}
+}

@@ -1,0 +1,70 @@
+//go:build linux
+
+// Package manual runs the commands that README.md and docs/ show, as they are written and in their
+// order, as a user with sudo and a terminal on a host that has the page's incident.
+package manual
+
+import (
+	"flag"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"fairway/internal/lab"
+)
+
+const (
+	// binaryVariable names the binary under test. It is built here unless the caller sets it.
+	binaryVariable = "FAIRWAY_BINARY"
+	checkout       = "../.."
+)
+
+func TestMain(m *testing.M) {
+	// The pages mostly wait, so more of them can run at once than there are cores.
+	err := flag.Set("test.parallel", "4")
+	status := 0
+	if err == nil {
+		status, err = buildAndRun(m)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	os.Exit(status)
+}
+
+func buildAndRun(m *testing.M) (int, error) {
+	if os.Getenv(binaryVariable) == "" {
+		dir, err := os.MkdirTemp("", "manual")
+		if err != nil {
+			return 0, err
+		}
+		defer os.RemoveAll(dir)
+		binary := filepath.Join(dir, "fairway")
+		build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "fairway/cmd/fairway")
+		build.Stderr = os.Stderr
+		if err := build.Run(); err != nil {
+			return 0, err
+		}
+		if err := os.Setenv(binaryVariable, binary); err != nil {
+			return 0, err
+		}
+	}
+	return lab.RunIsolated(m), nil
+}
+
+// read takes a path from the root of the checkout.
+func read(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(checkout, path))
+	must(t, err)
+	return string(text)
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
