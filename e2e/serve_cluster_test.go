@@ -58,6 +58,10 @@ func TestKubectlWorksThroughServeDuringARollingRestart(t *testing.T) {
 		server.ExitCode(t)
 		if i == 0 {
 			following.awaitServers(t, servers[1].Address, servers[2].Address)
+			// The file's one server has left the pool, and the other two are in no file.
+			if d := doctor(t, 0, "--pid", fmt.Sprint(following.PID())); len(d.Findings) > 0 {
+				t.Errorf("want no finding:\n%s", d.stdout)
+			}
 		}
 		server.Restart(t)
 		lab.Eventually(t, "the server to be UP", func() bool { return s.states(t)[fmt.Sprint("cp", i+1)] == "UP" })

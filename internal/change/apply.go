@@ -63,7 +63,7 @@ func lock(r *journal.Record) (release func(), err error) {
 
 func (p *Plan) newRecord() *journal.Record {
 	r := journal.NewRecord(time.Now())
-	r.Command, r.What, r.PID = p.Mask(p.Command), p.Mask(p.What), p.target.Instance.PID
+	r.Command, r.What, r.PID = p.target.hide(p.Command), p.Mask(p.What), p.target.Instance.PID
 	if r.Repeat = r.Command; p.Repeat != nil {
 		r.Repeat = p.Repeat(r.ID)
 	}
@@ -82,7 +82,7 @@ func (p *Plan) newRecord() *journal.Record {
 	for _, e := range p.edits {
 		r.Files = append(r.Files, journal.File{
 			Path: e.file.Path, Backup: e.file.BackupName(r.Time), InPlace: e.inPlace != "",
-			Before: journal.Hash(e.File.Text), After: journal.Hash(e.Text), Diff: e.Diff(e.file.Path, e.file.Path, p.Mask),
+			Before: journal.Hash(e.File.Text), After: journal.Hash(e.Text), Diff: e.Diff(e.file.Path, e.file.Path, p.target.hide),
 		})
 	}
 	if p.Undoes != nil {
@@ -121,7 +121,7 @@ func (t *transaction) prepare(ctx context.Context) error {
 	} else if t.Live() {
 		current, err := host.Find(t.now.PID)
 		if err != nil {
-			return refuse("HAProxy has stopped or restarted since the plan was made. Run the command again")
+			return refuse(t.Mask("HAProxy has stopped or restarted since the plan was made. Run the command again"))
 		}
 		t.now = current[0]
 	}
@@ -208,7 +208,7 @@ func (t *transaction) drainServers(ctx context.Context) error {
 		return err
 	}
 	if open := reload.AwaitIdle(ctx, *t.control, t.drain); open > 0 {
-		t.record.Warnings = append(t.record.Warnings, phrase.Count(int(open), "connection")+" outlasted the drain, and stayed on the old worker.")
+		t.record.Warnings = append(t.record.Warnings, phrase.Count(int(open), "connection")+" outlasted the drain, and stayed "+t.leftWhere()+".")
 	}
 	return nil
 }

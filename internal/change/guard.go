@@ -65,6 +65,10 @@ func (p *Plan) guardBinds(ctx context.Context) error {
 	if !p.Live() || state == nil {
 		return nil
 	}
+	fails := "The reload would fail"
+	if !p.route.InProcess() {
+		fails += ", and pause the working ports for 2 s"
+	}
 	for _, f := range p.after.Frontends {
 		for _, bind := range f.Binds {
 			a := bind.Address
@@ -78,11 +82,11 @@ func (p *Plan) guardBinds(ctx context.Context) error {
 				allowed = state.NonlocalBind6
 			}
 			if literal && !ip.IsLoopback() && !bind.Transparent && state.Addresses != nil && !slices.Contains(state.Addresses, ip) && allowed != nil && !*allowed {
-				return refuse(place + " binds " + a.Host + ", which this host does not have. The reload would fail, and pause the working ports for 2 s")
+				return refuse(place + " binds " + a.Host + ", which this host does not have. " + fails)
 			}
 			for _, l := range state.Listeners {
 				if !ownedBy(state, l) && overlaps(l, a) {
-					return refuse(fmt.Sprintf("%s binds port %d, which %s already holds. The reload would fail, and pause the working ports for 2 s", place, l.Address.Port(), holderName(l)))
+					return refuse(fmt.Sprintf("%s binds port %d, which %s already holds. %s", place, l.Address.Port(), holderName(l), fails))
 				}
 			}
 			p.passed(a.Text + " is free to bind.")

@@ -63,7 +63,7 @@ func (p *Plan) guardLastServer(ctx context.Context, answering []*model.Server) e
 		if len(lost) == 0 {
 			continue
 		}
-		working := p.working(ctx, left)
+		working := p.working(ctx, slices.Concat(left, b.Where((*model.Server).Discovered)))
 		wasWorking := slices.DeleteFunc(lost, func(s *model.Server) bool {
 			return !slices.Contains(answering, s) && (!works(before, s) || p.Live() && after[s.ID()] == nil)
 		})

@@ -112,8 +112,13 @@ func (p *Plan) guardServers(ctx context.Context) error {
 		return refuse(fmt.Sprintf("%s still %s, or cannot be shown to be gone. To keep %s listed but out of use: fairway server disable %s. To drain and remove %s anyway, add --force",
 			phrase.List(ids(answering)), phrase.Agree(n, "answers", "answer"), them(n), strings.Join(ids(answering), " "), them(n)))
 	}
+	for _, s := range answering {
+		if s.Backend.Followed && !s.Retired() {
+			p.warn("With --discover, " + s.ID() + " stays in the pool under its address for as long as the cluster lists it. Disabling it keeps it out.")
+		}
+	}
 	if len(answering) > 0 && p.control == nil {
-		p.warn("With no admin socket, " + phrase.List(ids(answering)) + " cannot be drained first. Open connections stay on the old worker.")
+		p.warn("With no admin socket, " + phrase.List(ids(answering)) + " cannot be drained first. Open connections stay " + p.leftWhere() + ".")
 	} else {
 		p.drain = ids(answering)
 	}
@@ -171,7 +176,7 @@ func (p *Plan) guardArriving(ctx context.Context, arriving []*model.Server) erro
 
 // warnOfLostState says where the servers' state cannot be carried across the reload without a gap.
 func (p *Plan) warnOfLostState() {
-	if !p.Live() || !p.route.Loads() || !p.reloads() {
+	if !p.Live() || !p.route.Loads() || !p.reloads() || p.route.InProcess() {
 		return
 	}
 	after := written(p.after)

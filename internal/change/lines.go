@@ -35,7 +35,7 @@ func (p *Plan) changedLines() []observe.ChangedLine {
 	var changed []observe.ChangedLine
 	note := func(line placedLine, was, is string) {
 		if file, err := safefile.Open(line.file); err == nil {
-			changed = append(changed, observe.ChangedLine{File: file.Path, Section: line.section, Key: p.Mask(line.key), Before: p.Mask(was), After: p.Mask(is)})
+			changed = append(changed, observe.ChangedLine{File: file.Path, Section: line.section, Key: p.target.hide(line.key), Before: p.target.hide(was), After: p.target.hide(is)})
 		}
 	}
 	for _, old := range removed {

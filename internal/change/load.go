@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"fairway/internal/change/journal"
 	"fairway/internal/change/reload"
@@ -40,6 +41,9 @@ func (t *transaction) load(ctx context.Context) error {
 		}
 		keep = append(markDown(t.dead), t.carriedOver(t.state)...)
 	}
+	if t.route.InProcess() {
+		return t.loadInProcess(ctx, ready)
+	}
 	route := t.route
 	if !route.RestartsContainer() {
 		if route = reload.Choose(ctx, t.now); route.Restarts() && !t.route.Restarts() {
@@ -50,6 +54,34 @@ func (t *transaction) load(ctx context.Context) error {
 		return err
 	}
 	return send(ctx, t.now, slices.Concat(ready, keep))
+}
+
+// loadInProcess reloads a serve. It keeps each server's health, so only that of the servers which
+// the change brings in or cures has to be set.
+func (t *transaction) loadInProcess(ctx context.Context, ready []string) error {
+	if _, err := t.route.Run(ctx); err != nil || t.control == nil {
+		return err
+	}
+	outdated := t.outdated()
+	commands := slices.Concat(ready, t.carriedOver(t.state))
+	var cured []string
+	var patience time.Duration
+	for _, id := range outdated {
+		if slices.Contains(t.dead, id) {
+			commands = append(commands, markDown([]string{id})...)
+		} else if old, next := server(t.target.Site, id), server(t.after, id); t.repairs(old) && old.Down() && next.Check.Value {
+			commands, cured = append(commands, reload.Set(id, "health", "up")), append(cured, id)
+			patience = max(patience, next.Deadlines().Connect.Value+next.Deadlines().Reply.Value)
+		}
+	}
+	if err := send(ctx, t.now, commands); err != nil || len(cured) == 0 {
+		return err
+	}
+	// Until their next check, they show the result of the old one.
+	ctx, cancel := context.WithTimeout(ctx, min(time.Second+patience, reload.Timeout))
+	defer cancel()
+	reload.AwaitPassing(ctx, *t.control, cured)
+	return nil
 }
 
 // outdated are the servers whose saved state would undo the change: a state file overrides ports,
@@ -71,7 +103,7 @@ func moved(old, next *model.Server) bool {
 }
 
 func reloadKeeping(ctx context.Context, route reload.Route, in host.Instance, control *host.Socket, keep []string, opts Options) (host.Instance, error) {
-	if control != nil {
+	if control != nil && !route.InProcess() {
 		defer reload.Repeat(ctx, *control, keep)()
 	}
 	route.Progress = func(text string) { opts.tell(journal.Reload, text) }

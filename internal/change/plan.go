@@ -2,6 +2,8 @@ package change
 
 import (
 	"context"
+	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -69,8 +71,20 @@ func NewPlan(ctx context.Context, t *Target, proposal Proposal, opts Options) (*
 	if p.route.RestartsContainer() && slices.ContainsFunc(t.Instance.ConfigFiles(), func(f host.File) bool { return f.Stale != "" }) {
 		p.warn("The file that the container sees now is nowhere on this host, so no rollback can bring it back.")
 	}
+	p.warnOfOthers()
 	p.project()
 	return p, nil
+}
+
+// warnOfOthers names the instances of the other kind that load an edited file, as during a move to serve.
+func (p *Plan) warnOfOthers() {
+	instances, _ := host.Find(0)
+	for _, in := range instances {
+		shares := func(e edit) bool { return loads(in, e.file.Path) }
+		if (in.Serve == nil) != (p.target.Instance.Serve == nil) && slices.ContainsFunc(p.edits, shares) {
+			p.warn(fmt.Sprintf("Another balancer (%s, pid %d) loads this file too. It is neither asked nor reloaded.", filepath.Base(in.Args[0]), in.PID))
+		}
+	}
 }
 
 func (p *Plan) warn(text string)   { p.Warnings = append(p.Warnings, text) }
@@ -142,5 +156,5 @@ func (p *Plan) Diff() string {
 	return diff.String()
 }
 
-// Mask hides the configuration's secrets in text.
+// Mask is the target's.
 func (p *Plan) Mask(text string) string { return p.target.Mask(text) }

@@ -39,7 +39,7 @@ func (p *Plan) Write(w io.Writer, style report.Style) error {
 		page.Hanging(fmt.Sprintf("  %d. ", i+1), "     ", report.Plain, p.Mask(step))
 	}
 	page.End()
-	page.Prose("", report.Bold, p.connections())
+	page.Prose("", report.Bold, p.Mask(p.connections()))
 	_, err := io.WriteString(w, page.String())
 	return err
 }
@@ -72,7 +72,7 @@ func (p *Plan) steps() []string {
 	if p.route.WaitsForKubelet() {
 		steps = append(steps, "Wait for the kubelet to start the new container. After repeated failures it holds back for up to "+phrase.Duration(reload.BackOff)+".")
 	}
-	if len(p.kept) > 0 {
+	if len(p.kept) > 0 && !p.route.InProcess() {
 		steps = append(steps, "Carry over what was set at run time: "+strings.Join(p.kept, "; ")+".")
 	}
 	if len(p.dead) > 0 && p.control != nil {
@@ -102,8 +102,18 @@ func (p *Plan) connections() string {
 		return p.route.WhyNoReload() + ", so a restart is the only way: every open connection is dropped, and the ports stay closed until the kubelet has started it again."
 	case p.route.Restarts():
 		return p.route.WhyNoReload() + ", so a restart is the only way: every open connection is dropped."
+	case p.route.InProcess():
+		return "Open connections survive, since it reloads within its process."
 	case limit.IsSet():
 		return "Open connections survive on the old worker, for up to " + phrase.Duration(limit.Value) + " (hard-stop-after)."
 	}
 	return "Open connections survive, on the old worker."
+}
+
+// leftWhere is where a connection to a server stays once the server has left the files.
+func (p *Plan) leftWhere() string {
+	if p.route.InProcess() {
+		return "open"
+	}
+	return "on the old worker"
 }

@@ -32,8 +32,10 @@ func editable(site *model.Site, id string) (*model.Server, error) {
 	switch s := server(site, id); {
 	case s == nil:
 		return nil, unknownServer(site, id)
+	case s.Discovered():
+		return nil, refuse(id + " is in no file: the cluster lists it, and it leaves when the cluster no longer does. To keep it out, write a server line for it and disable that")
 	case s.Line == nil:
-		return nil, refuse(id + " runs in HAProxy but is not in its files: it was added at run time, or the files have changed since they were loaded")
+		return nil, refuse(id + site.Serve.Reword(" runs in HAProxy but is not in its files: it was added at run time, or the files have changed since they were loaded"))
 	case s.FromTemplate:
 		return nil, refuse(id + " is a slot of the server-template at " + s.Line.At().Cite().Place() + ", and has no line of its own")
 	default:

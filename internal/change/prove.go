@@ -28,6 +28,12 @@ func (t *transaction) prove(ctx context.Context) ([]string, error) {
 	var proof []string
 	if t.route.RestartsContainer() {
 		proof = append(proof, "The container was restarted, and new worker "+phrase.List(workerPIDs(t.now))+" runs.")
+	} else if t.reloads() && t.route.InProcess() {
+		text := "It has reloaded within its process, and reports no failure."
+		if _, answers := t.now.Loads(ctx); !answers {
+			text = "Not seen: its own word on the reload, since there is no stats socket."
+		}
+		proof = append(proof, text)
 	} else if t.reloads() {
 		proof = append(proof, "New worker "+phrase.List(workerPIDs(t.now))+" runs, and the reload did not fail.")
 	}
@@ -84,7 +90,7 @@ func (t *transaction) judge(ctx context.Context, now *Target) ([]string, error) 
 		}
 	}
 	if !now.Site.Life.FailedReload.IsZero() && t.reloads() {
-		return nil, errors.New("the master reports a failed reload")
+		return nil, errors.New("HAProxy reports a failed reload")
 	}
 	proof, err := t.proveProcess(now)
 	if err != nil {
@@ -121,7 +127,7 @@ func (t *transaction) proveServers(now *model.Site) ([]string, error) {
 	for id, s := range written(now) {
 		old := before[id]
 		switch changed := old == nil || old.Disabled.Value != s.Disabled.Value || slices.Contains(t.Enable, id); {
-		case s.Row == nil && (s.Line.Undecided || s.Line.Words[1].Unknown || s.Backend.Row == nil):
+		case s.Row == nil && (s.Line.Undecided || s.Line.Words[1].Unknown || s.Backend.Row == nil || s.Retired()):
 		case s.Row == nil:
 			return nil, errors.New("HAProxy does not run " + id)
 		case changed && s.Disabled.Value && s.Row.State != stat.Maint, changed && !s.Disabled.Value && s.Withdrawn && !s.Track.IsSet() && t.Undoes == nil:

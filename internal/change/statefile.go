@@ -82,7 +82,7 @@ func (r runtime) without(ids []string) string {
 // bring back the state of some earlier day.
 func saveStateFile(in host.Instance, cfg *config.Config, saved string) error {
 	name := stateFile(cfg)
-	if name == "" {
+	if name == "" || in.Serve != nil {
 		return nil
 	}
 	name, _ = in.HostPath(name)
@@ -101,7 +101,7 @@ func saveStateFile(in host.Instance, cfg *config.Config, saved string) error {
 // refreshStateFile saves the state that a change has left, so that a reload by hand does not undo it.
 func refreshStateFile(ctx context.Context, in host.Instance) error {
 	cfg := in.Load(in.ConfigFiles()).Config
-	if stateFile(cfg) == "" {
+	if stateFile(cfg) == "" || in.Serve != nil {
 		return nil
 	}
 	control := controlOf(ctx, in)

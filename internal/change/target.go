@@ -30,8 +30,11 @@ type Target struct {
 	tallies  []tally
 }
 
-// Mask hides the target's secrets in text.
-func (t *Target) Mask(text string) string { return redact.New(t.secrets...).Text(text) }
+// Mask readies a sentence for the operator: it hides the target's secrets, and names the program that runs.
+func (t *Target) Mask(text string) string { return t.Instance.Serve.Reword(t.hide(text)) }
+
+// hide is for the files' own text.
+func (t *Target) hide(text string) string { return redact.New(t.secrets...).Text(text) }
 
 // Selection picks the configuration to change.
 type Selection struct {
@@ -98,7 +101,11 @@ func (s Selection) find() (host.Instance, error) {
 func severalInstances(instances []host.Instance) error {
 	var names []string
 	for _, in := range instances {
-		names = append(names, fmt.Sprintf("%s (%s)", strings.TrimPrefix(in.ID, "pid "), strings.Join(in.ConfigPaths, " ")))
+		what := strings.Join(in.ConfigPaths, " ")
+		if in.Serve != nil {
+			what = "fairway serve " + what
+		}
+		names = append(names, fmt.Sprintf("%s (%s)", strings.TrimPrefix(in.ID, "pid "), what))
 	}
 	return errors.New("several HAProxy instances run here; choose one with --pid: " + strings.Join(names, ", "))
 }

@@ -70,7 +70,7 @@ func undo(ctx context.Context, r *journal.Record, before *Target, opts Options) 
 	case len(r.Files) == 0 && r.Route != "" && r.Began(journal.Reload):
 		err = errors.New("no file was changed, and the one that the container saw before its restart is gone")
 	case r.PID == 0 && mayRunNew && r.Route != "":
-		r.Proof = append(r.Proof, "HAProxy was not running before. If the change started it, it keeps the new configuration until it is restarted.")
+		r.Proof = append(r.Proof, "The balancer was not running before. If the change started it, it keeps the new configuration until it is restarted.")
 	case r.PID != 0 && (mayRunNew || r.Began(journal.Reload) || r.Began(journal.Drain)):
 		err = restoreWorker(ctx, r, mayRunNew, before, opts)
 	}
@@ -104,7 +104,7 @@ func restoreWorker(ctx context.Context, r *journal.Record, mayRunNew bool, befor
 			_ = saveStateFile(in, in.Load(in.ConfigFiles()).Config, state.without(movedBy(r)))
 		}
 	}
-	neverLeft := before != nil && len(in.Workers) > 0 && before.Instance.Has(in.Workers[0].PID)
+	neverLeft := before != nil && reload.Untouched(ctx, before.Instance, in)
 	// After a reload that failed, another only clears the master's count of failures. That is not
 	// worth loading edits of someone else's that the worker has never run.
 	if mayRunNew && loads && (!neverLeft || before.unloaded() == nil) {
@@ -137,7 +137,11 @@ func restoreWorker(ctx context.Context, r *journal.Record, mayRunNew bool, befor
 		}
 		return proveServing(ctx, before, now)
 	})
-	r.Proof = append(append(r.Proof, "Worker "+phrase.List(workerPIDs(in))+" runs the old configuration."), proof...)
+	runner := "Worker "
+	if in.Serve != nil {
+		runner = "Process "
+	}
+	r.Proof = append(append(r.Proof, runner+phrase.List(workerPIDs(in))+" runs the old configuration."), proof...)
 	return err
 }
 

@@ -58,15 +58,15 @@ func (p *Plan) validate(ctx context.Context) error {
 		p.passed("The container's own haproxy -c accepts the new configuration.")
 		return nil
 	case verdict.Valid:
-		p.passed(in.Binary + " -c accepts the new configuration.")
+		p.passed(in.Binary + checkFlag(in) + " accepts the new configuration.")
 		return nil
 	}
-	alerts := alertsIn(verdict.Output)
+	alerts := alertsIn(in, verdict.Output)
 	if !p.Live() && !p.route.Loads() {
 		// A checkout often names certificates and users that only the real host has.
 		original, err := in.ValidateEdited(ctx, nil)
 		caused := func(alert logs.Event) bool {
-			return p.aboutTheEdit(alert) && !slices.ContainsFunc(alertsIn(original.Output), func(o logs.Event) bool { return o.Detail == alert.Detail })
+			return p.aboutTheEdit(alert) && !slices.ContainsFunc(alertsIn(in, original.Output), func(o logs.Event) bool { return o.Detail == alert.Detail })
 		}
 		if err == nil && !original.Valid && !slices.ContainsFunc(alerts, caused) || p.Undoes != nil {
 			p.warn("Not validated: haproxy -c refuses it here, for a reason outside the edit: " + firstAlert(alerts, verdict))
@@ -76,7 +76,17 @@ func (p *Plan) validate(ctx context.Context) error {
 	return refuse("haproxy -c does not accept the new configuration: " + firstAlert(alerts, verdict))
 }
 
-func alertsIn(output string) []logs.Event {
+func checkFlag(in host.Instance) string {
+	if in.Serve != nil {
+		return " serve -c"
+	}
+	return " -c"
+}
+
+func alertsIn(in host.Instance, output string) []logs.Event {
+	if in.Serve != nil {
+		return logs.ServeRefusals("serve -c", output)
+	}
 	timeline, _ := logs.Read(strings.NewReader(output), logs.Options{Name: "haproxy -c", Now: time.Now()})
 	return slices.DeleteFunc(timeline.Events, func(e logs.Event) bool { return e.Kind != logs.ConfigAlert })
 }

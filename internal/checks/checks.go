@@ -26,6 +26,6 @@ func All() []check.Check {
 	// The runner itself makes these findings. The entry gives them a page.
 	silences := check.Check{ID: check.SilenceCheck, Run: func(*model.Site) []check.Finding { return nil }}
 	hosts := check.Check{ID: HostsDisagree, Run: silences.Run}
-	return slices.Concat(container.Causes(), loading.All(), traffic.Path(), health.Causes(), traffic.Limits(), health.States(), container.Strains(),
-		network.All(), exposure.All(), traffic.Unexplained(), check.WithPages(pages, hosts, silences))
+	return forServe(slices.Concat(container.Causes(), loading.All(), traffic.Path(), health.Causes(), traffic.Limits(), health.States(), container.Strains(),
+		network.All(), exposure.All(), traffic.Unexplained(), check.WithPages(pages, hosts, silences)))
 }

@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"fairway/internal/container"
+	"fairway/internal/host"
 	"fairway/internal/phrase"
 	"fairway/internal/proxy"
 	"fairway/internal/proxy/discover"
@@ -18,11 +20,9 @@ import (
 	"fairway/internal/report"
 )
 
-const defaultServeFile = "/etc/haproxy/haproxy.cfg"
-
 type serveFlags struct {
 	files, only          []string
-	check                bool
+	check, following     bool
 	kubeconfig, stateDir string
 	options              proxy.Options
 }
@@ -47,16 +47,18 @@ or SIGINT stops at once. Exit status 1 means that the file was refused.`,
   sudo fairway serve --discover /etc/kubernetes/admin.conf`,
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.files, "file", "f", nil, "the configuration file or folder (repeatable; default "+defaultServeFile+")")
+	flags.StringArrayVarP(&f.files, "file", "f", nil, "the configuration file or folder (repeatable; default "+container.DefaultServeFile+")")
 	flags.BoolVarP(&f.check, "check", "c", false, "check the configuration, and exit")
 	flags.StringSliceVar(&f.only, "only", nil, "run just this `frontend` and its backends (repeatable)")
 	flags.BoolVar(&f.options.Strict, "strict", false, "behave as HAProxy does: no ranks, no replay, no moving of connections")
 	flags.StringVar(&f.kubeconfig, "discover", "", "follow the API servers that the cluster of this `kubeconfig` lists")
 	flags.StringVar(&f.stateDir, "state-dir", "", "the folder that keeps the discovered list (default: $FAIRWAY_STATE_DIR, else /var/cache/fairway for root, else ~/.cache/fairway)")
 	flags.DurationVar(&f.options.DrainTimeout, "drain-timeout", 0, "how long SIGTERM waits for connections (default: hard-stop-after, or 25s)")
+	flags.BoolVar(&f.following, host.FollowingFlag, false, "with -c: judge the file as a reload under --discover does, which reads no kubeconfig")
+	flags.Lookup(host.FollowingFlag).Hidden = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if f.files = append(f.files, args...); len(f.files) == 0 {
-			f.files = []string{defaultServeFile}
+			f.files = []string{container.DefaultServeFile}
 		}
 		err := f.run(cmd, streams)
 		if refused, ok := errors.AsType[*load.Refused](err); ok {
@@ -90,6 +92,9 @@ func (f *serveFlags) run(cmd *cobra.Command, streams Streams) (err error) {
 	}
 	if !f.check {
 		return proxy.Serve(cmd.Context(), o)
+	}
+	if f.following {
+		o.Discovery = new(discover.Follower)
 	}
 	plan, err := o.Plan(cmd.Context())
 	if err != nil {

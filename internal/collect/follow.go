@@ -99,7 +99,12 @@ func (f *Follower) memoryOf(key string, now time.Time) *memory {
 
 // identity is what stays the same when an instance reloads or restarts.
 func identity(in host.Instance) string {
-	switch paths := strings.Join(in.ConfigPaths, "\x00"); {
+	paths := strings.Join(in.ConfigPaths, "\x00")
+	if in.Serve != nil {
+		// An HAProxy may run the same files.
+		paths += "\x00serve " + strings.Join(in.Serve.Only, ",")
+	}
+	switch {
 	case in.Pod != nil:
 		return in.Pod.File
 	case in.Unit == "" && len(in.ConfigPaths) > 0 && !filepath.IsAbs(in.ConfigPaths[0]):
@@ -182,6 +187,9 @@ func (s subject) fingerprint() uint64 {
 }
 
 func (s subject) buildInfo(ctx context.Context) []evidence.Item {
+	if s.Serve != nil {
+		return nil
+	}
 	return s.memory.build.get(s, func() []evidence.Item {
 		text, err := s.BuildInfo(ctx)
 		return []evidence.Item{s.output("haproxy -vv", text, err)}
@@ -195,8 +203,10 @@ func (s subject) validation(ctx context.Context) ([]evidence.Item, *bool) {
 		if s.memory.validated = nil; err == nil {
 			s.memory.validated = &verdict.Valid
 		}
-		item := s.output("haproxy -c", verdict.Output, err)
-		item.Role = evidence.Validation
+		item := s.output(s.Serve.Reword("haproxy -c"), verdict.Output, err)
+		if item.Role = evidence.Validation; s.Serve != nil && !verdict.Valid {
+			item.Role = model.ServeRefusal
+		}
 		return []evidence.Item{item}
 	})
 	return items, s.memory.validated

@@ -149,7 +149,10 @@ func gather(ctx context.Context, in host.Instance, now time.Time, opts HostOptio
 	items = append(append(items, stored), gaps...)
 	for i := range items {
 		item := &items[i]
-		item.Instance, item.Missing, item.Remedy = in.ID, s.masker.text(item.Missing), s.masker.text(item.Remedy)
+		item.Instance, item.Missing, item.Remedy = in.ID, s.masker.text(in.Serve.Reword(item.Missing)), s.masker.text(in.Serve.Reword(item.Remedy))
+		if item.Open == nil {
+			item.Name = in.Serve.Reword(item.Name)
+		}
 	}
 	return items
 }

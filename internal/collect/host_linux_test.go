@@ -125,7 +125,7 @@ func TestSocketTakenOverByAnotherInstance(t *testing.T) {
 	awaitStatistics(t, first.PID())
 	second, _ := startLone(t, global+web(b), b)
 	awaitStatistics(t, second.PID())
-	gatherHost(t, first.PID()).wantMissing("show stat", "another HAProxy answers")
+	gatherHost(t, first.PID()).wantMissing("show stat", "another process answers")
 }
 
 func TestFrozenWorker(t *testing.T) {

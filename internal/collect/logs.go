@@ -51,6 +51,10 @@ func (s subject) logs(ctx context.Context, since time.Time) []evidence.Item {
 
 // isSystemService reports whether the host's shared logs can be about this instance.
 func (s subject) isSystemService() bool {
+	if s.Serve != nil {
+		// They hold HAProxy's past too, under the same tag. What matters is also on serve's stderr.
+		return false
+	}
 	return s.Unit != "" || s.Container == "" && s.Pod == nil && slices.ContainsFunc(s.files, func(f host.File) bool {
 		return f.HostPath == f.Path && (strings.HasPrefix(f.Path, "/etc/") || strings.HasPrefix(f.Path, "/usr/local/etc/"))
 	})

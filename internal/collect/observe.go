@@ -20,6 +20,10 @@ func (s subject) observe(ctx context.Context) (*observe.Host, []evidence.Item) {
 	var gaps []evidence.Item
 	name, _ := os.Hostname()
 	record := &observe.Host{Name: name, Time: s.now, Processes: s.processes(), Variables: s.variables(), EnvironmentRead: s.Env.Known()}
+	if s.Serve != nil {
+		serve := *s.Serve
+		serve.Program, serve.Unit, record.Serve = s.Binary, s.Unit, &serve
+	}
 	if s.Running() && !s.Env.Known() && len(s.config.Variables) > 0 {
 		gaps = append(gaps, missing("HAProxy's environment", "permission to read it is denied", host.UseSudo))
 	}

@@ -13,10 +13,10 @@ import (
 
 var (
 	argumentWord = regexp.MustCompile(`\\u[0-9a-fA-F]{4}|\\.|[^\s"'\[\],\\]+`)
-	harmlessWord = regexp.MustCompile(`^(-|[|>][-+]?|&&|[;&{}]|exec|ulimit|prlimit|(ba|da|a)?sh|docker-entrypoint\.sh|haproxy[\d.-]*|-[A-Za-z]{1,2}|--|--[a-z][a-z-]*|--nofile=[\d:]+)$`)
+	harmlessWord = regexp.MustCompile(`^(-|[|>][-+]?|&&|[;&{}]|exec|ulimit|prlimit|(ba|da|a)?sh|docker-entrypoint\.sh|haproxy[\d.-]*|fairway|serve|--drain-timeout=\d+m?s|-[A-Za-z]{1,2}|--|--[a-z][a-z-]*|--nofile=[\d:]+)$`)
 	takesNumber  = regexp.MustCompile(`^-([nNm]|[HS]n|s[ft])$`)
 	plainNumber  = regexp.MustCompile(`^\d+;?$`)
-	takesPath    = regexp.MustCompile(`^(|-|-[fCSx]|--|exec|&&|.*;|.*\.(sh|cfg))$`)
+	takesPath    = regexp.MustCompile(`^(|-|-[fCSx]|--|--file|serve|exec|&&|.*;|.*\.(sh|cfg))$`)
 	plainPath    = regexp.MustCompile(`^(/[\w.@-]+)+/?;?$|^[\w./@-]+\.(cfg|conf|pid|sock);?$`)
 )
 
@@ -30,7 +30,7 @@ func safeArguments(text string) string {
 		}
 		after := before
 		before = word
-		isFile := plainPath.MatchString(word) && (takesPath.MatchString(after) || path.Ext(word) == ".pid" || path.Base(word) == "haproxy")
+		isFile := plainPath.MatchString(word) && (takesPath.MatchString(after) || path.Ext(word) == ".pid" || path.Base(word) == "haproxy" || path.Base(word) == "fairway")
 		if isFile || harmlessWord.MatchString(word) || takesNumber.MatchString(after) && plainNumber.MatchString(word) {
 			return word
 		}

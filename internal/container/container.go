@@ -115,6 +115,10 @@ func (c *Container) IsHAProxy() bool { return looksLikeHAProxy(c.Image.Value, c.
 
 func looksLikeHAProxy(image string, args []string, name string) bool {
 	repository, _ := splitImage(image)
+	if _, serves := ServeIn(args); serves && (NamesFairway(repository) || NamesFairway(args[0])) {
+		// It stands in HAProxy's place.
+		return true
+	}
 	return runsHAProxy(args) || mentionsHAProxy(repository+" "+name) && !strings.Contains(repository+name, "exporter")
 }
 

@@ -210,6 +210,9 @@ func hostPath(mounts []Mount, file string) Fact[string] {
 // ConfigPaths are the files and folders that a command line gives HAProxy. Without any, it is the
 // official image's.
 func ConfigPaths(args []string) []string {
+	if line, serves := ServeIn(args); serves {
+		return line.Files
+	}
 	var paths []string
 	// A shell wrapper has the whole command in one argument.
 	words := args

@@ -4,6 +4,8 @@ import (
 	"path"
 	"strconv"
 	"strings"
+
+	"fairway/internal/observe"
 )
 
 // commandLine is what HAProxy's arguments say.
@@ -19,6 +21,7 @@ type commandLine struct {
 	replaces  []int
 	// checkFlags are those that bear on whether a configuration is accepted.
 	checkFlags []string
+	serve      *observe.Serve
 }
 
 // parseArgs reads the arguments after the program. Like HAProxy, it goes by a flag's first letters.

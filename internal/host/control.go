@@ -100,7 +100,7 @@ func (in Instance) WorkerInfo(ctx context.Context, socket Socket) (string, error
 	if current, err := Find(in.PID); err == nil && in.Running() && slices.ContainsFunc(current[0].Workers, answers) {
 		return info, nil
 	}
-	return "", errors.New("another HAProxy answers on it")
+	return "", errors.New("another process answers on it")
 }
 
 // AskFor is Ask for a command that is safe to repeat, and whose reply must hold the marker.

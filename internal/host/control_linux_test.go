@@ -43,7 +43,7 @@ func TestControl(t *testing.T) {
 	lab.StartHAProxy(t, "global\n stats socket "+h.AdminSocket+" level admin\n"+web(lab.FreeAddress(t)))
 	wantControl(t, in, h.MasterSocket, "@1 ")
 	_, err = control(t, alone)
-	wantObstacle(t, err, "another HAProxy answers")
+	wantObstacle(t, err, "another process answers")
 
 	h.WriteConfig(t, web(address))
 	_, err = control(t, alone)

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -59,7 +60,7 @@ func (p *place) open(in Instance, program string) (err error) {
 			p.namespaces = append(p.namespaces, file)
 		}
 	}
-	if p.root, err = os.Open(in.Root); err != nil {
+	if p.root, err = os.Open(cmp.Or(in.Root, "/")); err != nil {
 		return err
 	}
 	if program != in.Binary {
@@ -140,7 +141,8 @@ func (in Instance) startInside(cmd *exec.Cmd) (readsAll bool, err error) {
 		return false, err
 	}
 	defer null.Close()
-	cmd.Stdin, cmd.SysProcAttr.Credential = null, in.owner.credential()
+	cmd.Stdin = null
+	in.runAsOwner(cmd.SysProcAttr, p.capabilities)
 	err = onDiscardedThread(func() error {
 		if err := enter(); err != nil {
 			return fmt.Errorf("its container cannot be entered: %w", err)
@@ -152,6 +154,16 @@ func (in Instance) startInside(cmd *exec.Cmd) (readsAll bool, err error) {
 		return p.start(cmd, in)
 	})
 	return in.owner.uid == 0 && p.capabilities&readsAnyFile != 0, err
+}
+
+// runAsOwner leaves a serve's check the right to read any file, if that is among the capabilities
+// which the serve has kept for its reloads.
+func (in Instance) runAsOwner(attr *syscall.SysProcAttr, capabilities uint64) {
+	attr.Credential = in.owner.credential()
+	ours := "/proc/self/ns/user"
+	if in.Serve != nil && capabilities&(1<<unix.CAP_DAC_READ_SEARCH) != 0 && in.owner.uid != 0 && sameFile(procPath(in.PID, "ns/user"), ours) {
+		attr.AmbientCaps = []uintptr{unix.CAP_DAC_READ_SEARCH}
+	}
 }
 
 // start executes the very file that it has examined. A link or a script could name /proc/self/exe,

@@ -45,7 +45,7 @@ func Find(pid int) ([]Instance, error) {
 func explainAbsence(pid int) error {
 	const omitPID = "give the pid of HAProxy's master or worker, or leave the pid out"
 	if name, err := os.ReadFile(procPath(pid, "comm")); err == nil {
-		return &Obstacle{fmt.Sprintf("pid %d is %q, not a running HAProxy", pid, strings.TrimSpace(string(name))), omitPID}
+		return &Obstacle{fmt.Sprintf("pid %d is %q, not a running HAProxy or fairway serve", pid, strings.TrimSpace(string(name))), omitPID}
 	}
 	if _, err := os.ReadFile(procPath(1, "stat")); err != nil {
 		return &Obstacle{"this host hides the processes of other users", UseSudo}
@@ -75,7 +75,7 @@ func group(all []process) []*family {
 	children := map[int][]process{}
 	var heads []process
 	for _, p := range all {
-		if parent, ok := byPID[p.parent]; ok && slices.Equal(parent.configs, p.configs) {
+		if parent, ok := byPID[p.parent]; ok && p.serve == nil && parent.serve == nil && slices.Equal(parent.configs, p.configs) {
 			children[p.parent] = append(children[p.parent], p)
 		} else {
 			heads = append(heads, p)
@@ -111,12 +111,12 @@ func (f *family) forkedWith(older *family) bool {
 // so one left from earlier reloads is known by its files.
 func (f *family) replaced(older *family) bool {
 	named := slices.Contains(f.head.replaces, older.head.InnerPID) && f.head.pids == older.head.pids
-	return named && f.head.owner.uid == older.head.owner.uid || f.head.takesOver && f.sameDaemon(older)
+	return named && older.head.serve == nil && f.head.owner.uid == older.head.owner.uid || f.head.takesOver && f.sameDaemon(older)
 }
 
 func (f *family) sameDaemon(other *family) bool {
 	a, b := f.head, other.head
-	if f.isMaster() || other.isMaster() || a.mounts != b.mounts || a.owner.uid != b.owner.uid || !slices.Equal(a.configs, b.configs) {
+	if f.isMaster() || other.isMaster() || a.serve != nil || b.serve != nil || a.mounts != b.mounts || a.owner.uid != b.owner.uid || !slices.Equal(a.configs, b.configs) {
 		return false
 	}
 	if a.mounts == "" && firstMount(a.PID) != firstMount(b.PID) {
@@ -134,7 +134,7 @@ func link(pid int, name string) string {
 func (f *family) instance() Instance {
 	head := f.head
 	in := Instance{
-		ID: "pid " + strconv.Itoa(head.PID), PID: head.PID, Args: head.args, ConfigPaths: head.configs,
+		ID: "pid " + strconv.Itoa(head.PID), Serve: head.serve, PID: head.PID, Args: head.args, ConfigPaths: head.configs,
 		Env: head.env, MasterSocket: head.masterSocket, owner: head.owner, ticks: head.ticks, checkFlags: head.checkFlags,
 	}
 	if f.isMaster() {
@@ -193,7 +193,7 @@ func (in *Instance) locate(p process) {
 	}
 	// A process started from a shell or a CI job sits in some other program's service.
 	mainPID, _ := p.env.Lookup("SYSTEMD_EXEC_PID")
-	if !strings.Contains(in.Unit, "haproxy") && !strings.Contains(in.Unit, "hapee") && mainPID != strconv.Itoa(p.PID) {
+	if !strings.Contains(in.Unit, "haproxy") && !strings.Contains(in.Unit, "hapee") && in.Unit != serveUnit && mainPID != strconv.Itoa(p.PID) {
 		in.Unit = ""
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"fairway/internal/container"
 )
 
 // image is what a container that has exited leaves behind: enough to run its binary once more.
@@ -70,7 +72,7 @@ func (in Instance) WithImage(ctx context.Context) Instance {
 		in.applyRun(run)
 	}
 	if in.image.err == nil && in.Binary == "" {
-		in.image.err = errors.New("no haproxy was found in its image")
+		in.image.err = errors.New("no " + in.programName() + " was found in its image")
 	}
 	return in
 }
@@ -105,10 +107,13 @@ func (in *Instance) applyRun(run lastRun) {
 	if i := slices.IndexFunc(process.Args, isHAProxy); i >= 0 {
 		program, line = process.Args[i], parseArgs(process.Args[i+1:])
 	}
+	if served, serves := container.ServeIn(process.Args); serves {
+		program, line = process.Args[0], serveCommand(served)
+	}
 	if len(line.configs) > 0 && !slices.ContainsFunc(line.configs, func(file string) bool { return strings.ContainsAny(file, " $") }) {
 		in.ConfigPaths, in.checkFlags = line.configs, line.checkFlags
 	}
-	if !in.SharesNetwork {
+	if !in.SharesNetwork && in.Serve == nil {
 		// It is checked with no network, where no name resolves.
 		in.checkFlags = append(in.checkFlags, "-dr")
 	}

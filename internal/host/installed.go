@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"fairway/internal/container"
 )
 
 const (
@@ -22,12 +24,13 @@ const (
 // the usual paths. It reports false if there is no trace of one.
 func Installed() (Instance, bool) {
 	in := Instance{ID: "not running", SharesNetwork: true}
-	if text, found := unitText(serviceName); found {
-		in.Unit = serviceName
+	unit := installedUnit()
+	if text, found := unitText(unit); found {
+		in.Unit = unit
 		in.applyService(parseService(text))
 	}
 	if in.Binary == "" {
-		in.Binary = findProgram("haproxy")
+		in.Binary = findProgram(in.programName())
 	}
 	if len(in.ConfigPaths) == 0 {
 		in.ConfigPaths = []string{defaultConfig}
@@ -99,16 +102,20 @@ func (in *Instance) applyService(s service) {
 	env := newEnvironment(append([]string{"PATH=" + systemPath}, entries...))
 	args := s.command(env)
 	// A unit may start a container or a script instead, whose arguments are not HAProxy's.
-	if len(args) == 0 || !isHAProxy(args[0]) && path.Base(args[0]) != "haproxy-systemd-wrapper" {
+	served, serves := container.ServeIn(args)
+	if len(args) == 0 || !serves && !isHAProxy(args[0]) && path.Base(args[0]) != "haproxy-systemd-wrapper" {
 		return
 	}
-	if isHAProxy(args[0]) {
+	if serves || isHAProxy(args[0]) {
 		in.Binary = findProgram(args[0])
 	}
 	if complete {
 		in.Env = env
 	}
 	line := parseArgs(args[1:])
-	in.Args, in.ConfigPaths, in.MasterSocket, in.checkFlags = args, line.configs, line.masterSocket, line.checkFlags
+	if serves {
+		line = serveCommand(served)
+	}
+	in.Args, in.ConfigPaths, in.MasterSocket, in.checkFlags, in.Serve = args, line.configs, line.masterSocket, line.checkFlags, line.serve
 	in.Cwd = line.workingDir(cmp.Or(strings.TrimPrefix(s.workingDirectory, "-"), "/"))
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"fairway/internal/observe"
 )
 
 // Instance is one HAProxy: a master with its workers, a daemon, or a service that is not running.
@@ -14,6 +16,8 @@ import (
 type Instance struct {
 	// ID names the instance to the user, such as "pid 812".
 	ID string
+	// Serve is nil for an HAProxy. A fairway serve is a lone process that stands in its place.
+	Serve *observe.Serve
 	// PID is the master or the lone process, or 0 if HAProxy is not running.
 	PID int
 	// Master is nil unless it runs in master-worker mode.

@@ -34,6 +34,8 @@ func (in Instance) Journal(ctx context.Context, since time.Time) (Journal, error
 	match := []string{"-u", in.Unit}
 	switch {
 	case in.Unit != "":
+	case !in.Running() && in.Serve != nil:
+		return Journal{}, nil
 	case !in.Running():
 		match = []string{"-t", "haproxy"}
 	default:

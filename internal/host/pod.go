@@ -80,7 +80,7 @@ func StaticPods(peers Peers) (pods []StaticPod, err error) {
 			if os.IsPermission(readErr) {
 				err = readErr
 			}
-			if strings.Contains(strings.ToLower(text), "haproxy") {
+			if lower := strings.ToLower(text); strings.Contains(lower, "haproxy") || strings.Contains(lower, "fairway") {
 				pods = append(pods, podsIn(source.NewFile(name, text))...)
 			}
 		}
@@ -133,6 +133,9 @@ func (p StaticPod) runs(in Instance) bool {
 	if logs, _ := filepath.Glob(containerLogFolder + "*-" + in.Container + ".log"); len(logs) > 0 {
 		return slices.Contains(p.Runs(), in.Container)
 	}
+	if _, serves := container.ServeIn(p.Args.Value); serves != (in.Serve != nil) {
+		return false
+	}
 	return slices.ContainsFunc(in.ConfigFiles(), func(f File) bool { return sameFile(f.HostPath, p.HostPath(f.Path).Value) })
 }
 
@@ -176,6 +179,10 @@ func Dormant(running []Instance) []Instance {
 
 func (p StaticPod) dormant() Instance {
 	in := Instance{ID: p.String(), Pod: &p, ConfigPaths: container.ConfigPaths(p.Args.Value), Cwd: "/", SharesNetwork: p.HostNetwork.Value}
+	if line, serves := container.ServeIn(p.Args.Value); serves {
+		command := serveCommand(line)
+		in.Serve, in.checkFlags = command.serve, command.checkFlags
+	}
 	if runs := p.Runs(); len(runs) > 0 {
 		in.Container = runs[len(runs)-1]
 	}

@@ -54,7 +54,7 @@ func readProcess(proc procfs.Proc) (process, bool) {
 		p := process{Process: Process{PID: proc.PID, InnerPID: proc.PID}, parent: stat.PPID, ticks: stat.Starttime}
 		p.exe, _ = proc.Executable()
 		// Reading a command line can block on a process that is stuck, so other programs are left alone.
-		if !isHAProxy(strings.TrimSuffix(p.exe, deletedSuffix)) && !isHAProxy(stat.Comm) {
+		if !p.readServe(proc, stat) && !isHAProxy(strings.TrimSuffix(p.exe, deletedSuffix)) && !isHAProxy(stat.Comm) {
 			return process{}, false
 		}
 		p.args, _ = proc.CmdLine()
@@ -70,17 +70,27 @@ func readProcess(proc procfs.Proc) (process, bool) {
 	}
 }
 
-func (p *process) complete(proc procfs.Proc, stat procfs.ProcStat) bool {
+// readHAProxy reports whether the command line is that of an HAProxy which serves.
+func (p *process) readHAProxy() bool {
 	// A wrapper script has HAProxy's name, but its interpreter comes first in the command line.
 	if len(p.args) == 0 || !isHAProxy(p.args[0]) && !isHAProxy(strings.TrimSuffix(p.exe, deletedSuffix)) {
 		return false
 	}
-	if p.commandLine = parseArgs(p.args[1:]); p.oneShot || len(p.configs) == 0 {
+	p.commandLine = parseArgs(p.args[1:])
+	return !p.oneShot && len(p.configs) > 0
+}
+
+func (p *process) complete(proc procfs.Proc, stat procfs.ProcStat) bool {
+	if len(p.args) == 0 || p.serve == nil && !p.readHAProxy() {
 		return false
 	}
 	status, err := os.ReadFile(procPath(p.PID, "status"))
 	if err != nil || !p.readStatus(string(status)) {
 		return false
+	}
+	if p.serve != nil {
+		// It exits at once if it cannot start.
+		p.Ready, p.owner.capabilities = true, threadCapabilities(p.PID)
 	}
 	p.Resident, p.Stopped = int64(stat.ResidentMemory()), strings.EqualFold(stat.State, "T")
 	p.Virtual = int64(stat.VirtualMemory())

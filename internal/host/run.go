@@ -112,7 +112,7 @@ func (in Instance) run(ctx context.Context, call invocation) (result, error) {
 	var asRoot bool
 	var err error
 	switch {
-	case in.entered():
+	case in.entered(), in.entersAlways():
 		asRoot, err = in.startInside(cmd)
 	case in.sharesPrograms():
 		asRoot, err = in.startHere(cmd)
@@ -131,7 +131,7 @@ func (in Instance) run(ctx context.Context, call invocation) (result, error) {
 		text := strings.Replace(output.String(), says+cmd.Path+"\n", says+in.Binary+"\n", 1)
 		return result{text, cmd.ProcessState.ExitCode(), asRoot}, nil
 	case ctx.Err() != nil:
-		return result{}, &Obstacle{"haproxy did not finish in time", call.byHand + " yourself, and pass the output"}
+		return result{}, &Obstacle{in.programName() + " did not finish in time", call.byHand + " yourself, and pass the output"}
 	}
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		err = pathErr.Err
@@ -155,7 +155,7 @@ func (in Instance) startHere(cmd *exec.Cmd) (readsAll bool, err error) {
 	switch {
 	case !in.Running() || in.owner.uid == self:
 	case self == 0:
-		cmd.SysProcAttr.Credential = in.owner.credential()
+		in.runAsOwner(cmd.SysProcAttr, in.owner.capabilities)
 	default:
 		// We cannot become its owner, so nothing of that user's making may run as us.
 		resolved, err := filepath.EvalSymlinks(cmd.Path)

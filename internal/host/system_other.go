@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/exec"
+	"syscall"
 )
 
 const (
@@ -43,3 +44,7 @@ func inNetwork(pid int, do func() error) error {
 }
 
 func withShortPath(socket string, do func(string) error) error { return do(socket) }
+
+func (in Instance) runAsOwner(attr *syscall.SysProcAttr, _ uint64) {
+	attr.Credential = in.owner.credential()
+}

@@ -45,7 +45,7 @@ func (in Instance) validate(ctx context.Context, edited map[string]string) (Verd
 	if err := in.unrunnable(); err != nil {
 		return Verdict{}, err
 	}
-	byHand := "run haproxy " + strings.Join(in.checkArgs(in.ConfigPaths), " ")
+	byHand := "run " + in.programName() + " " + strings.Join(in.checkArgs(in.ConfigPaths), " ")
 	current := in.ConfigFiles()
 	for _, f := range current {
 		if obstacle, ok := errors.AsType[*Obstacle](f.Err); ok {
@@ -83,7 +83,7 @@ func (in Instance) validate(ctx context.Context, edited map[string]string) (Verd
 			return Verdict{}, err
 		}
 	}
-	result, err := in.run(ctx, invocation{in.Binary, cmp.Or(in.Cwd, "/"), in.checkArgs(given.paths), given.descriptors, byHand})
+	result, err := in.run(ctx, invocation{in.judge(), cmp.Or(in.Cwd, "/"), in.checkArgs(given.paths), given.descriptors, byHand})
 	if err != nil {
 		return Verdict{}, err
 	}
@@ -94,8 +94,18 @@ func (in Instance) validate(ctx context.Context, edited map[string]string) (Verd
 	return verdict, nil
 }
 
+func (in Instance) programName() string {
+	if in.Serve != nil {
+		return "fairway"
+	}
+	return "haproxy"
+}
+
 func (in Instance) checkArgs(paths []string) []string {
 	args := append([]string{"-c"}, in.checkFlags...)
+	if in.Serve != nil {
+		args = slices.Insert(args, 0, "serve")
+	}
 	for _, file := range paths {
 		args = append(args, "-f", file)
 	}
@@ -104,6 +114,9 @@ func (in Instance) checkArgs(paths []string) []string {
 
 // doubt returns an obstacle if a refusal may be due to how the check was run.
 func (in Instance) doubt(result result, verdict Verdict, given *handover, byHand string) error {
+	if in.Serve != nil {
+		return in.doubtServe(result, verdict)
+	}
 	alerts := alertLines(result.output)
 	const refused, nothingToServe = 1, 2
 	switch {

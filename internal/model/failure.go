@@ -108,7 +108,9 @@ func (s *Site) failuresOf(server *Server, loads []logs.Event) (present, former *
 	if beforeLoad {
 		logged, former = nil, logged
 	}
-	if present = s.withOtherViews(logged, server); present != nil {
+	if present = s.withOtherViews(logged, server); overruled(server, present) {
+		present = nil
+	} else if present != nil {
 		former = nil
 	}
 	// Spare slots of a server-template have no address by design.

@@ -21,17 +21,20 @@ func (s *Site) join() {
 	j := &joiner{site: s, frontends: map[string]*Frontend{}, backends: map[string]*Backend{}}
 	j.addProxies()
 	j.route()
+	j.leaveOutUnused()
 	j.pairTwins()
 	j.addRows()
 	j.addLog()
 	j.addProbes()
 	s.Life = s.life()
 	s.joinReadings()
+	s.adoptServe()
 	loads := s.Events(logs.Loaded)
 	for _, b := range s.Backends {
 		b.API = s.tellAPI(b)
+		b.Followed = s.Serve != nil && s.Serve.Discovers && (b.API != "" || len(s.Backends) == 1)
 		for _, server := range b.Servers {
-			server.Withdrawn = s.withdrawn(server)
+			server.Withdrawn = s.withdrawn(server) || server.Retired()
 			server.Failure, server.Former = s.failuresOf(server, loads)
 		}
 	}
@@ -43,7 +46,7 @@ func (j *joiner) addProxies() {
 		if p.Disabled.Value {
 			continue
 		}
-		if p.IsFrontend {
+		if p.IsFrontend && j.site.runsFrontend(p.Name) {
 			j.addFrontend(p)
 		}
 		if p.IsBackend {

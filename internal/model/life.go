@@ -49,6 +49,7 @@ func (s *Site) life() Life {
 			l.FailedReload = proc.Cite
 		}
 	}
+	l.FailedReload = cmp.Or(s.failedServeReload(), l.FailedReload)
 	if s.Host == nil {
 		return l
 	}
@@ -56,7 +57,7 @@ func (s *Site) life() Life {
 		l.keepRunning()
 	} else {
 		l.Running, l.Stopped, l.FailedReload = false, true, source.Cite{}
-		l.StoppedBy = cmp.Or(l.StoppedBy, source.Cite{File: "host", Text: "no HAProxy process runs on " + s.Host.Name})
+		l.StoppedBy = cmp.Or(l.StoppedBy, source.Cite{File: "host", Text: s.Serve.Reword("no HAProxy process runs on ") + s.Host.Name})
 	}
 	if s.Host.Validated != nil {
 		// The logged alerts may be about an older file.

@@ -32,7 +32,7 @@ func (s *Site) Mismatches(b *Backend) []Mismatch {
 	var found []Mismatch
 	listed := b.Row != nil && slices.ContainsFunc(b.Servers, func(o *Server) bool { return o.Row != nil })
 	for _, server := range b.Servers {
-		if m, differs := server.mismatch(listed); differs {
+		if m, differs := server.mismatch(listed, s.Serve != nil); differs {
 			found = append(found, m)
 		}
 	}
@@ -54,9 +54,12 @@ func (s *Site) Mismatches(b *Backend) []Mismatch {
 }
 
 // mismatch compares one server with the file. Listed says that the statistics list the backend's servers.
-func (s *Server) mismatch(listed bool) (Mismatch, bool) {
+// A serve's results need not be those of the file's check, and outlast a reload.
+func (s *Server) mismatch(listed, serve bool) (Mismatch, bool) {
 	b := s.Backend
 	switch {
+	case s.Discovered(), s.Retired():
+		return Mismatch{}, false
 	case s.Line == nil && s.Row != nil && !b.generated:
 		return Mismatch{Cite: s.Row.Cite, At: b.Section.At(), Why: "HAProxy runs " + s.Name + ", which the file does not list", Failing: s.Failing()}, true
 	case s.Line == nil || b.generated:
@@ -66,6 +69,7 @@ func (s *Server) mismatch(listed bool) (Mismatch, bool) {
 	case s.Row != nil && s.runsElsewhere():
 		why := fmt.Sprintf("HAProxy has %s at %s, and the file at %s", s.Name, s.Row.Address, s.Address.HostPort())
 		return Mismatch{Cite: s.Row.Cite, At: s.Line.At(), Why: why, Failing: s.Failing()}, true
+	case serve:
 	case s.Failing() && len(s.Failure.Cites) > 0:
 		at, why := s.rulesOut(s.Failure.Check)
 		return Mismatch{Cite: s.Failure.Cites[0], At: at, Why: why, Retyped: s.Failure.Retyped, Failing: true}, why != ""
@@ -84,7 +88,7 @@ func (s *Server) runsElsewhere() bool {
 
 // Stale reports whether the server's failure comes from other settings than those in the file.
 func (s *Server) Stale() bool {
-	if s.Failure == nil {
+	if s.Failure == nil || s.Backend.ByReadyz() {
 		return false
 	}
 	_, why := s.rulesOut(s.Failure.Check)

@@ -106,6 +106,8 @@ func readItem(item evidence.Item, how reading) *part {
 		// What came before the damage is still a log, but half a configuration would mislead.
 		p.readLog(&head, opts)
 		p.input.Problem = err.Error()
+	case item.Role == ServeRefusal:
+		p.timeline, p.input.Kinds = &logs.Timeline{Events: logs.ServeRefusals(item.Name, head.String())}, []string{string(evidence.Validation)}
 	case item.Role == evidence.Log || item.Role == evidence.Validation:
 		p.readLog(rest, opts)
 		p.input.Kinds = []string{string(item.Role)}

@@ -26,6 +26,8 @@ type Site struct {
 	// Instance is the collector's name for the running HAProxy, or empty for saved files.
 	Instance string
 	Now      time.Time
+	// Serve is nil unless a fairway serve stands in HAProxy's place. The site then holds only the proxies that it runs.
+	Serve *observe.Serve
 
 	// Config has no sections if no file describes this HAProxy.
 	Config *config.Config
@@ -102,6 +104,8 @@ type Backend struct {
 	// LastResort takes the traffic when this backend is empty. IsLastResort marks such a one.
 	LastResort   *Backend
 	IsLastResort bool
+	// Ranked says that a serve never lets the pool go empty, and Followed that it takes the servers from the cluster.
+	Ranked, Followed bool
 
 	Row *stat.Row
 	// Events are those that name the backend and none of its servers.
@@ -130,7 +134,7 @@ type Server struct {
 	// Former is its latest failure if that lies before the last load. The settings that caused it
 	// are not known, so those in the file must not be used to explain it.
 	Former *Failure
-	// Withdrawn marks a server that an operator has disabled or is draining.
+	// Withdrawn marks a server that an operator has disabled or is draining, or that is Retired.
 	Withdrawn bool
 	// Readings are its own answers, asked for directly.
 	Readings []Reading

@@ -118,14 +118,14 @@ func newSite(g *group, now time.Time, endpoint string) *Site {
 		case p.record.Changes != nil:
 			s.Changes = append(s.Changes, p.record.Changes...)
 		case p.timeline == nil:
-		case p.item.Role == evidence.Validation:
+		case p.item.Role == evidence.Validation, p.item.Role == ServeRefusal:
 			validations = append(validations, p.timeline)
 		default:
 			timelines = append(timelines, p.timeline)
 		}
 	}
 	if s.Host != nil {
-		s.Now = s.Host.Time
+		s.Now, s.Serve = s.Host.Time, s.Host.Serve
 	}
 	s.Log, s.Validation = logs.Merge(timelines...), logs.Merge(validations...)
 	s.settleVersion()
@@ -153,6 +153,9 @@ func (s *Site) AddProbes(probes *observe.Probes) {
 
 // settleVersion prefers the binary on disk, since that is what will next load the files. The image's tag comes last.
 func (s *Site) settleVersion() {
+	if s.Serve != nil {
+		return
+	}
 	var told []container.Fact[string]
 	add := func(text string, at source.Cite) { told = append(told, container.Fact[string]{Value: text, At: at}) }
 	if build := s.Stats.Build; build != nil {

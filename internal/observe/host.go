@@ -9,6 +9,8 @@ import (
 type Host struct {
 	Name string    `json:"name"`
 	Time time.Time `json:"time"`
+	// Serve is nil for an HAProxy.
+	Serve *Serve `json:"serve,omitempty"`
 	// Addresses are those of the interfaces in HAProxy's network namespace.
 	Addresses []netip.Addr `json:"addresses"`
 	// NonlocalBind and NonlocalBind6 are the ip_nonlocal_bind sysctls, or nil if unread.

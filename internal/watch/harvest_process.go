@@ -2,7 +2,6 @@ package watch
 
 import (
 	"slices"
-	"time"
 
 	"fairway/internal/check"
 	"fairway/internal/container"
@@ -36,15 +35,14 @@ func (h *harvest) process(name string, site *model.Site) {
 	if valid := site.Host.Validated; valid != nil {
 		h.set(configValid, truth(*valid), name)
 	}
-	var loaded time.Time
+	if loaded := site.LastLoad(); !loaded.IsZero() {
+		h.set(haproxyLoaded, float64(loaded.Unix()), name)
+	}
 	var old, resident float64
 	for _, p := range site.Host.Processes {
-		if old, resident = old+truth(p.Old), resident+float64(p.Resident); !p.Master && p.Started.After(loaded) {
-			loaded = p.Started
-		}
+		old, resident = old+truth(p.Old), resident+float64(p.Resident)
 	}
-	if !loaded.IsZero() {
-		h.set(haproxyLoaded, float64(loaded.Unix()), name)
+	if len(site.Host.Processes) > 0 {
 		h.set(oldWorkers, old, name)
 		h.set(residentBytes, resident, name)
 	}

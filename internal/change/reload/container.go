@@ -47,7 +47,7 @@ func whyNoReload(in host.Instance) string {
 		return "HAProxy is stuck starting, and cannot reload"
 	case stale >= 0:
 		return "The container still sees an earlier " + in.ConfigFiles()[stale].Path + ", which is all that a reload would load"
-	case in.Master == nil:
+	case in.Master == nil && in.Serve == nil:
 		return "This HAProxy has no master process"
 	}
 	return ""
@@ -109,7 +109,7 @@ func (r Route) restartContainer(ctx context.Context) (host.Instance, error) {
 		fresh := now.Running() && now.PID != old.PID
 		attempts := slices.DeleteFunc(r.runs(), func(id string) bool { return slices.Contains(earlier, id) })
 		switch {
-		case fresh && len(now.Workers) > 0 && !slices.ContainsFunc(now.Workers, starting):
+		case fresh && len(now.Workers) > 0 && started(now):
 			return now, nil
 		case seen.Running() && !seen.Alive(), len(attempts) > 1:
 			return now, errors.New("HAProxy exited in the new container, and its log says why")

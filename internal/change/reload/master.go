@@ -44,6 +44,14 @@ func listensForReload(pid int) bool {
 // that does it catch the signal that pauses them.
 func starting(worker host.Process) bool { return !statusOf(worker.PID, syscall.SIGTTOU).caught }
 
+// started reports whether every worker has got through its start. A serve has once it has a port.
+func started(in host.Instance) bool {
+	if in.Serve != nil {
+		return in.Listens()
+	}
+	return !slices.ContainsFunc(in.Workers, starting)
+}
+
 // signalStatus is how a process stands towards one signal.
 type signalStatus struct{ sleeping, caught, blocked bool }
 

@@ -28,6 +28,9 @@ func (r Route) Run(ctx context.Context) (host.Instance, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
+	if r.InProcess() {
+		return r.in, r.reloadServe(ctx)
+	}
 	if r.in.Master != nil && !r.Restarts() {
 		settled, err := Settled(ctx, r.in.PID)
 		if err != nil {
@@ -42,7 +45,7 @@ func (r Route) Run(ctx context.Context) (host.Instance, error) {
 	for {
 		now, found := r.current()
 		switch {
-		case found && now.Master == nil && r.hasNewWorker(now) && !slices.ContainsFunc(now.Workers, starting):
+		case found && now.Master == nil && r.hasNewWorker(now) && started(now):
 			return now, nil
 		case found && now.Master != nil && (r.hasNewWorker(now) || !r.Restarts() && imageOf(now).follows(before)):
 			return r.outcome(ctx, now)

@@ -27,6 +27,8 @@ const (
 	systemdRestart
 	masterSocket
 	signal
+	// inProcess is the signal to a serve, which is all that its unit would send.
+	inProcess
 	// engineRestart is by docker or podman. For kubeletRestart we only stop the container.
 	engineRestart
 	kubeletRestart
@@ -51,6 +53,8 @@ func Choose(ctx context.Context, in host.Instance) Route {
 	}
 	r := Route{in: in, why: why}
 	switch managed, canReload := askSystemd(ctx, in); {
+	case why == "" && in.Serve != nil:
+		r.kind = inProcess
 	case why == "" && managed && canReload:
 		r.kind = systemdReload
 	case why == "" && in.MasterSocket != "":
@@ -93,6 +97,9 @@ func systemctl(ctx context.Context, args ...string) (string, error) {
 // Loads reports whether fairway can take this route itself.
 func (r Route) Loads() bool { return r.kind != none && r.kind != byHand }
 
+// InProcess reports whether the process stays, with its connections and its servers' state.
+func (r Route) InProcess() bool { return r.kind == inProcess }
+
 // Restarts reports whether the route ends the process, and with it every connection.
 func (r Route) Restarts() bool {
 	return r.kind == systemdRestart || r.kind == byHand || r.RestartsContainer()
@@ -118,9 +125,9 @@ func (r Route) Permitted() error {
 		if os.Geteuid() != 0 {
 			return &host.Obstacle{Reason: "only root may restart a pod's container", Remedy: host.UseSudo}
 		}
-	case masterSocket, signal:
+	case masterSocket, signal, inProcess:
 		if syscall.Kill(r.in.PID, 0) != nil {
-			return &host.Obstacle{Reason: "HAProxy belongs to another user", Remedy: host.UseSudo}
+			return &host.Obstacle{Reason: r.in.Serve.Reword("HAProxy belongs to another user"), Remedy: host.UseSudo}
 		}
 	}
 	return nil
@@ -136,6 +143,8 @@ func (r Route) String() string {
 		return "the master socket " + r.in.MasterSocket
 	case signal:
 		return fmt.Sprintf("SIGUSR2 to the master, pid %d", r.in.PID)
+	case inProcess:
+		return fmt.Sprintf("SIGUSR2 to fairway serve, pid %d", r.in.PID)
 	case engineRestart:
 		return r.engine + " restart " + r.in.Container[:12]
 	case kubeletRestart:

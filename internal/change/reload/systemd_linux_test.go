@@ -35,7 +35,7 @@ func TestUnderSystemd(t *testing.T) {
 	}
 	for name, test := range map[string]func(*testing.T){
 		"server remove": removeUnderSystemd, "failed reloads": failUnderSystemd, "failed unit": fixFailedUnit,
-		"stopped unit": leaveStoppedUnit, "no master": restartWithoutMaster,
+		"stopped unit": leaveStoppedUnit, "no master": restartWithoutMaster, "fairway serve": serveUnderSystemd,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv("FAIRWAY_STATE_DIR", t.TempDir())
@@ -56,9 +56,12 @@ func bootSystemd(t *testing.T) {
 	}
 	self, err := os.Executable()
 	must(t, err)
+	scratch := t.TempDir()
+	if out, err := exec.Command("sh", "-c", `cd ../../.. && cp deploy/systemd/fairway-serve.service "$0" && go build -o "$0" ./cmd/fairway`, scratch).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
 	defer cancel()
-	scratch := t.TempDir()
 	cmd := exec.CommandContext(ctx, "sh", "testdata/boot-systemd.sh", scratch, self, "-test.v", "-test.run=TestUnderSystemd")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  unix.CLONE_NEWPID | unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC,
@@ -229,4 +232,34 @@ func restartWithoutMaster(t *testing.T) {
 		return err == nil
 	})
 	fairway(t, "server disable web/b --apply --yes", 0, "every open connection is dropped", "systemctl restart haproxy.service", "applied and proved")
+}
+
+func serveUnderSystemd(t *testing.T) {
+	control := func(args ...string) {
+		t.Helper()
+		if out, err := exec.Command("systemctl", append(args, "fairway-serve")...).CombinedOutput(); err != nil {
+			log, _ := exec.Command("journalctl", "--unit=fairway-serve").Output()
+			t.Fatalf("systemctl %s: %v: %s%s", args, err, out, log)
+		}
+	}
+	held := listen(t)
+	writeUnitConfig(t, " server alive "+answering(t)+" check\n server gone 127.0.0.1:1 check inter 100ms\n"+
+		"listen other\n bind 127.0.0.1:8081\n server held "+held.Addr().String())
+	defer control("disable", "--now")
+	control("enable", "--now")
+	near, far := connect(t, "127.0.0.1:8081", held)
+	lab.Eventually(t, "the journal has the dead server", func() bool {
+		out, _ := exec.Command("journalctl", "--unit=fairway-serve").Output()
+		return strings.Contains(string(out), "web/gone is DOWN")
+	})
+	fairway(t, "doctor --no-probe", 1, "[server-dead", "journalctl -u fairway-serve.service")
+	fairway(t, "server remove web/gone --apply --yes", 0, "/usr/bin/fairway serve -c accepts", "reports no failure", "applied and proved")
+	fairway(t, "doctor --no-probe --fail-on warning", 0, "")
+	fairway(t, "rollback --apply --yes", 0, "SIGUSR2 to fairway serve", "is applied")
+	requireOpen(t, near, far)
+
+	control("stop")
+	fairway(t, "doctor", 1, "fairway serve is not running", "systemctl start fairway-serve.service")
+	writeUnitConfig(t, " server a 127.0.0.1:1\n source 127.0.0.1")
+	fairway(t, "doctor", 1, "fairway serve refuses to load: `source` is not supported")
 }

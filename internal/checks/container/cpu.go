@@ -47,6 +47,9 @@ func suspects(site *model.Site, p *container.Process) []suspect {
 	if site.OtherProgram() {
 		return []suspect{{"a huge limit on open files", modestLimit, "/proc/PID/limits"}}
 	}
+	if site.Serve != nil {
+		return []suspect{{"a check storm", len(storms(site)) == 0, "haproxy.cfg"}, {"plain load", false, "show info, twice"}}
+	}
 	commands := slices.ContainsFunc(site.Backends, runsCommands)
 	list := []suspect{
 		{"a huge file table", last.Virtual > 0 && len(hugeTable(site)) == 0, "/proc/PID/status"},

@@ -40,7 +40,7 @@ func outOfMemory(site *model.Site) []check.Finding {
 	} else if limit.Known() {
 		f.Cause, f.Fix.Summary = "It has no memory limit of its own, so the host ran out. The kernel's log lists who held the memory.", "Free memory on the host."
 	}
-	if !site.OtherProgram() {
+	if !site.OtherProgram() && site.Serve == nil {
 		f.Cause = phrase.Sentences(f.Cause, memoryUse(&f, t))
 		f.Fix.Summary += " Or set a global maxconn whose connections fit in it, and see that reloads leave no old workers behind."
 	}

@@ -62,7 +62,7 @@ func openPages(site *model.Site) []check.Finding {
 		f.Point(source.FirstSet(page.Stats.Admin.At, page.Stats.Enabled.At), open[0].Line.At())
 		f.Title = "Anyone who can reach port " + strconv.Itoa(open[0].Address.Port) + " can read the stats page"
 		f.Cause = "It has no password, and shows every server's name, state and load."
-		if admin := page.Section.Find("stats", "admin"); admin != nil && admin.Word(3) == "TRUE" {
+		if admin := page.Section.Find("stats", "admin"); admin != nil && admin.Word(3) == "TRUE" && site.Serve == nil {
 			f.Title = "Anyone who can reach port " + strconv.Itoa(open[0].Address.Port) + " can disable servers through the stats page"
 			f.Cause = "It has no password, and stats admin lets every visitor take servers out of use."
 		}

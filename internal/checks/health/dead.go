@@ -143,7 +143,7 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 	if servers[0].Check.Value && servers[0].Probe == nil && !slices.ContainsFunc(servers, (*model.Server).Down) {
 		f.Title = phrase.List(f.Servers) + phrase.Agree(n, " has", " have") + " stopped taking connections, and will be marked DOWN"
 	}
-	if !b.LoadState.IsSet() && servers[0].Check.Value {
+	if site.Serve == nil && !b.LoadState.IsSet() && servers[0].Check.Value {
 		f.Cause += " Every reload presumes all servers UP, and sends clients to a dead one until its first check."
 	}
 	var failed []string
@@ -158,6 +158,11 @@ func unreachableServers(site *model.Site, b *model.Backend) (check.Finding, bool
 		f.Cause += " " + phrase.List(failed) + "."
 	}
 	f.Fix = removal(servers)
+	if site.Serve != nil && !slices.ContainsFunc(servers, func(s *model.Server) bool { return !s.Fails(model.Unresolved) }) {
+		f.Severity, f.Title = check.Warning, phrase.List(f.Servers)+phrase.Agree(n, " has", " have")+" no address yet"
+		f.Cause += " The other servers take the clients, and the name is looked up again until it resolves."
+		f.Fix.Summary = "Correct the name or its DNS record. " + f.Fix.Summary
+	}
 	return f, true
 }
 

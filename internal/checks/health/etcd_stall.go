@@ -85,6 +85,10 @@ func allFailOnEtcd(site *model.Site, b *model.Backend) (check.Finding, bool) {
 		f.Cause = phrase.Sentences(f.Cause, "HAProxy sends clients to "+b.LastResort.Name+" meanwhile.", whenOver(servers))
 		return f, true
 	}
+	if b.Ranked {
+		f.Cause = phrase.Sentences(f.Cause, "Clients are still sent to them, and get cached reads or the servers' own errors.", whenOver(servers))
+		return f, true
+	}
 	f.Cause = phrase.Sentences(f.Cause, "With no last resort, HAProxy then closes every connection, although the servers could still answer cached reads and say what is wrong.", whenOver(servers))
 	f.Fix.Summary += " Add a last-resort backend whose check leaves etcd out."
 	f.Fix.Edits = addLastResort(site, b)

@@ -43,7 +43,7 @@ func upAndDown(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	}
 	f.Title = fmt.Sprintf("%s %s between UP and DOWN", phrase.List(f.Servers), verb)
 	f.Cause = fmt.Sprintf("%s went DOWN %d times in a short while: it %s. Clients that are sent there between two failures may fail too.", first.Name, first.Failure.Flaps, reason(first.Failure))
-	if first.Fall.Value == 1 {
+	if first.Fall.Value == 1 && !b.ByReadyz() {
 		f.Cause += " With fall 1, a single failed check is enough."
 	}
 	if first.OnMarkDown.Value == "shutdown-sessions" {
@@ -53,6 +53,10 @@ func upAndDown(_ *model.Site, b *model.Backend) (check.Finding, bool) {
 	f.Fix.Summary = "Find out on the server why it keeps failing: a restart loop, memory or a slow disk."
 	if first.Fails(stat.L4Timeout) {
 		f.Fix.Summary = "Find out why connections to it time out: lost packets, or a full accept queue, which ss -ltn on the server shows."
+	}
+	if b.ByReadyz() {
+		// fall and rise do not bear on a rank.
+		return f, true
 	}
 	raise := func(word string, get func(*config.Server) config.Setting[int]) []source.Edit {
 		low := slices.DeleteFunc(model.Configs(servers), func(s *config.Server) bool { return s.Line == nil || get(s).Unknown || get(s).Value >= steadyCount })

@@ -83,6 +83,9 @@ func outage(site *model.Site, b *model.Backend) (check.Finding, bool) {
 	if b.Mode.Value == "http" {
 		f.Cause = "HAProxy answers each request with 503."
 	}
+	if b.Ranked {
+		f.Cause = "None is ready, so clients are sent to those that fail least."
+	}
 	if b.LastResort != nil {
 		f.Cause = "HAProxy sends clients to " + b.LastResort.Name + " instead."
 	}

@@ -33,13 +33,15 @@ func reloadFix(site *model.Site) check.Fix {
 
 // reloadCommands leaves out the steps before the reload for a container, since they are about the host's own HAProxy.
 func reloadCommands(site *model.Site, before ...string) []string {
-	if !site.InContainer() {
-		return append(before, "systemctl reload haproxy")
+	if site.InContainer() {
+		before = nil
+	} else if unit := unitOf(site); unit != "" {
+		return append(before, "systemctl reload "+unit)
 	}
 	if site.Host != nil {
 		for _, p := range site.Host.Processes {
-			if p.Master {
-				return []string{"kill -USR2 " + strconv.Itoa(p.PID)}
+			if p.Master || site.Serve != nil {
+				return append(before, "kill -USR2 "+strconv.Itoa(p.PID))
 			}
 		}
 	}
@@ -58,6 +60,8 @@ func runsSomethingElse(site *model.Site) []check.Finding {
 		f.Title = "The last reload failed, so HAProxy still runs the old configuration"
 		f.Cause = "The old worker goes on serving and the process looks healthy"
 		switch life := site.Life; {
+		case site.Serve != nil:
+			f.Cause, f.Fix.Summary = "It goes on serving and looks healthy, but a restart may fail in the same way.", "Mend what the error names, unless that is done, and reload."
 		case len(life.Alerts) > 0:
 			f.Cause += ", but a restart with the same file would fail."
 		case life.Mended || life.Accepted:
@@ -129,22 +133,14 @@ func logsUnlistedServer(site *model.Site, b *model.Backend) []check.Finding {
 }
 
 func changedSinceLoad(site *model.Site) []check.Finding {
-	if site.Host == nil {
-		return nil
-	}
-	var started time.Time
-	for _, p := range site.Host.Processes {
-		if !p.Master && p.Started.After(started) {
-			started = p.Started
-		}
-	}
+	started := site.LastLoad()
 	for _, file := range site.Files {
 		if started.IsZero() || !file.Loaded || !file.Time.After(started.Add(startSlack)) {
 			continue
 		}
 		f := check.Finding{Subject: "file " + file.Name, Fix: reloadFix(site)}
 		f.Rate(check.Warning, check.Observed)
-		f.Quote(source.Cite{File: file.Name, Text: "written " + phrase.Duration(file.Time.Sub(started)) + " after HAProxy last loaded it"})
+		f.Quote(source.Cite{File: file.Name, Text: "written " + phrase.Duration(file.Time.Sub(started)) + site.Serve.Reword(" after HAProxy last loaded it")})
 		f.Title = "The configuration has changed since HAProxy loaded it"
 		f.Cause = "This report goes by the file, and HAProxy still runs what it read before."
 		return []check.Finding{f}

@@ -43,14 +43,34 @@ func howToStart(site *model.Site) check.Fix {
 	case c != nil:
 		return check.Fix{Summary: "Read in its container's log why it stopped, and start the container."}
 	}
-	return check.Fix{
-		Summary:  "Read why it stopped, and start it.",
-		Commands: []string{"journalctl -u haproxy -n 30", validateCommand(site), "systemctl start haproxy"},
+	fix := check.Fix{Summary: "Read why it stopped, and start it."}
+	if unit := unitOf(site); unit != "" {
+		fix.Commands = []string{"journalctl -u " + unit + " -n 30", validateCommand(site), "systemctl start " + unit}
 	}
+	return fix
+}
+
+// unitOf is "" for a serve that systemd does not run.
+func unitOf(site *model.Site) string {
+	switch {
+	case site.Serve == nil:
+		return "haproxy"
+	case site.Serve.Unit == "":
+		return ""
+	}
+	return phrase.ShellWord(site.Serve.Unit)
 }
 
 func validateCommand(site *model.Site) string {
 	command := "haproxy -c"
+	if serve := site.Serve; serve != nil {
+		if command = "fairway serve -c"; serve.Program != "" && !site.InContainer() {
+			command = phrase.ShellWord(serve.Program) + " serve -c"
+		}
+		for _, frontend := range serve.Only {
+			command += " --only " + phrase.ShellWord(frontend)
+		}
+	}
 	for _, file := range site.Files {
 		if file.Loaded {
 			command += " -f " + phrase.ShellWord(file.Name)

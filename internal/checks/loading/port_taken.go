@@ -2,6 +2,7 @@ package loading
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,8 +58,15 @@ func holder(site *model.Site, host string, port int) (observe.Listener, bool) {
 	if site.Host == nil {
 		return observe.Listener{}, false
 	}
+	var held []netip.AddrPort
 	for _, l := range site.Host.Listeners {
-		ours := slices.ContainsFunc(site.Host.Processes, func(p observe.Process) bool { return p.PID == l.PID })
+		if slices.ContainsFunc(site.Host.Processes, func(p observe.Process) bool { return p.PID == l.PID }) {
+			held = append(held, l.Address)
+		}
+	}
+	for _, l := range site.Host.Listeners {
+		// It may share the address, as HAProxy and serve do during a move.
+		ours := slices.Contains(held, l.Address)
 		// Without root the owner is not seen, and may be HAProxy itself.
 		foreign := !ours && !strings.HasPrefix(l.Program, "haproxy") && (l.PID != 0 || len(site.Host.Processes) == 0)
 		a := l.Address.Addr().Unmap()

@@ -106,7 +106,7 @@ func (r *reader) readProcessMessage(m *message) bool {
 		if leadingNumber(after(text, "#")) <= 1 {
 			r.loaded(m, signForked, pid)
 		}
-	case text == "Loading success.":
+	case text == "Loading success.", strings.HasPrefix(text, "Serving ") && serveStarted.MatchString(text):
 		r.loaded(m, signSuccess, 0)
 	case text == "Loading failure!", strings.HasPrefix(text, "Reexecuting Master process in waitpid mode"):
 		r.loadFailed(m, text, ReloadFailed)

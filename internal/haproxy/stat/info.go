@@ -30,6 +30,14 @@ func (f *infoFields) set(n int, key, value string) {
 		f.Uptime, f.certain = duration(value, time.Second), true
 	case "Ulimit-n":
 		f.FileLimit, f.certain = number(value), true
+	case "Reloads":
+		f.Loads.Reloads = int(number(value))
+	case "FailedReloads":
+		f.Loads.Failed = int(number(value))
+	case "ReloadError":
+		f.Loads.Error = value
+	case "Load_time_sec":
+		f.Loads.Last = time.Unix(number(value), 0)
 	case "Maxconn":
 		f.MaxConn, f.certain = number(value), true
 	case "CurrConns":
@@ -94,7 +102,7 @@ func infoField(line string) (key, value string, ok bool) {
 	}
 	value = withoutDescription(strings.TrimSpace(value))
 	switch key {
-	case "Name", "Version", "Release_date", "Uptime", "node", "description", "Build info", "Tainted":
+	case "Name", "Version", "Release_date", "Uptime", "node", "description", "Build info", "Tainted", "ReloadError":
 		return key, value, true
 	}
 	return key, value, 'A' <= key[0] && key[0] <= 'Z' && isNumber(strings.Replace(value, ".", "", 1))

@@ -35,6 +35,7 @@ func (s *Snapshot) addInfo(later Info) {
 		later.PID = cmp.Or(later.PID, earlier.PID)
 		later.Uptime = cmp.Or(later.Uptime, earlier.Uptime)
 		later.MaxConn = cmp.Or(later.MaxConn, earlier.MaxConn)
+		later.Loads = cmp.Or(later.Loads, earlier.Loads)
 		later.FileLimit = cmp.Or(later.FileLimit, earlier.FileLimit)
 	}
 	s.Info = &later

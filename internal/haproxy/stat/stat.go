@@ -85,6 +85,18 @@ type Info struct {
 	Uptime               time.Duration
 	MaxConn, Connections int64
 	FileLimit            int64
+	// Loads is given by fairway serve alone, which reloads within its process.
+	Loads Loads
+}
+
+// Loads tells of a process's reloads.
+type Loads struct {
+	// Reloads counts all that are over, and Failed the latest failures in a row.
+	Reloads, Failed int
+	// Error says why the latest failed.
+	Error string
+	// Last is when the configuration in force was loaded.
+	Last time.Time
 }
 
 // ProcRole is a process's part in master-worker mode.

@@ -116,7 +116,7 @@ func TestAnswersAreHAProxys(t *testing.T) {
 	keys := regexp.MustCompile(`(?m)^\d+\.[^:]*:...:...:`)
 	theirs := keys.FindAllString(exchange(t, h.AdminSocket, "show info typed\n"), -1)
 	ours := keys.FindAllString(exchange(t, listen(t, spec.User, 0, fake), "show info typed\n"), -1)
-	if own := slices.DeleteFunc(ours, func(key string) bool { return slices.Contains(theirs, key) }); len(own) != 3 {
-		t.Errorf("only the three fields about reloads may differ from HAProxy's: %q", own)
+	if own := slices.DeleteFunc(ours, func(key string) bool { return slices.Contains(theirs, key) }); len(own) != 4 {
+		t.Errorf("only the four fields about loads may differ from HAProxy's: %q", own)
 	}
 }

@@ -86,8 +86,9 @@ func infoFields(s *status.Snapshot) []status.Field {
 	count(61, "TotalBytesOut:MGP:u64", s.BytesIn+s.BytesOut)
 	text(66, "Build info:POS:str", s.Version)
 	number(70, "Start_time_sec:MDP:u32", int(s.Started.Unix()))
-	number(ours, "Reloads:MCP:u32", s.Reloads)
-	number(ours+1, "FailedReloads:MGP:u32", s.FailedReloads)
-	text(ours+2, "ReloadError:SOP:str", s.ReloadError)
+	number(ours, "Load_time_sec:MDP:u32", int(s.Loaded.Unix()))
+	number(ours+1, "Reloads:MCP:u32", s.Reloads)
+	number(ours+2, "FailedReloads:MGP:u32", s.FailedReloads)
+	text(ours+3, "ReloadError:SOP:str", s.ReloadError)
 	return fields
 }

@@ -2,6 +2,7 @@
 # Usage: boot-systemd.sh SCRATCH PROGRAM ARGUMENT...
 # Boots this machine's systemd on a throwaway copy of its root, runs PROGRAM as a service, and exits
 # with its status. It must start as pid 1 of new pid, mount, network, UTS, IPC and cgroup namespaces.
+# SCRATCH holds fairway and its unit for serve, which are installed.
 # Exit status 77 means that the kernel does not allow it.
 set -eu
 [ $$ = 1 ] || { echo "this must run in namespaces of its own" >&2; exit 2; }
@@ -34,6 +35,11 @@ mount -t cgroup2 cgroup2 "$root/sys/fs/cgroup"
 units=$root/etc/systemd/system
 rm -rf "$units" "$root/etc/haproxy" "$root/var/lib/fairway" "$root/var/log/journal"
 mkdir -p "$units" "$root/etc/haproxy" "$root/etc/systemd/system-generators"
+cp "$scratch/fairway" "$root/usr/bin/fairway"
+cp "$scratch/fairway-serve.service" "$units"
+# This /dev has too little in it for systemd to make a private one.
+mkdir "$units/fairway-serve.service.d"
+printf '[Service]\nPrivateDevices=no\n' >"$units/fairway-serve.service.d/devices.conf"
 for generator in /lib/systemd/system-generators/*; do
 	ln -sf /dev/null "$root/etc/systemd/system-generators/${generator##*/}"
 done
