@@ -83,7 +83,7 @@ func TestEveryCommandAndFlagIsInAManPage(t *testing.T) {
 	lab.Need(t, "mandoc")
 	installed := unpacked(t)
 	installed.run(t, "gunzip usr/share/man/man1/*; mandoc -T lint -W warning usr/share/man/man1/*")
-	commands := strings.Fields(installed.run(t, `fairway --help | sed -n '/^Available Commands/,/^$/s/^  \([a-z]*\).*/\1/p' | grep -vx help`))
+	commands := strings.Fields(installed.run(t, `fairway __complete '' 2>/dev/null | cut -sf1 | grep -vx help`))
 	if len(commands) < 10 {
 		t.Fatalf("the commands are %q", commands)
 	}

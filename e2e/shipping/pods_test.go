@@ -62,7 +62,7 @@ func TestManifestsAreAcceptedAndRun(t *testing.T) {
 	n := startNode(t)
 	t.Run("the image runs as it is", func(t *testing.T) {
 		image := serve.Containers[0].Image
-		requireTexts(t, n.Shell(t, `ctr -n k8s.io run --rm --read-only "$1" help`, image), "Available Commands")
+		requireTexts(t, n.Shell(t, `ctr -n k8s.io run --rm --read-only "$1" help`, image), "fairway [command]")
 		requireTexts(t, n.Shell(t, `ctr -n k8s.io run --rm --read-only "$1" demo fairway demo`, image), demoFinding)
 	})
 	t.Run("the static pod carries kubectl", func(t *testing.T) { runServe(t, n, serve, cluster, api) })
