@@ -10,7 +10,9 @@ const (
 	slowCheck  = `^error [^\[]* \[check-deadline-too-short`
 	// stillDown allows for HAProxy having checked one or both since the reload.
 	stillDown = `still finds: - master-[23] (and master-3 are|is) (dead|DOWN)`
-	hugeTable = `^error [^\[]* \[file-table-too-large`
+	// forgotSudo requires that each command says so.
+	forgotSudo = `for words in history rollback 'server remove k8s-api/master-2'; do grep -E '(use|with) sudo' <<<"$(fairway $words 2>&1)" || exit; done`
+	hugeTable  = `^error [^\[]* \[file-table-too-large`
 )
 
 func says(patterns ...string) []string { return patterns }
@@ -47,7 +49,7 @@ func pages() map[string]page {
 				asks:   1, says: says("applied and proved"), after: "! grep 'master-[23]' /etc/haproxy/haproxy.cfg && " + apiAnswers,
 			},
 			"sudo fairway rollback --apply": {asks: 1, says: says("is applied", stillDown), after: "grep master-3 /etc/haproxy/haproxy.cfg && " + apiAnswers},
-			"sudo fairway history":          {says: says("check-deadline-too-short", "Remove k8s-api/master-2")},
+			"sudo fairway history":          {says: says("check-deadline-too-short", "Remove k8s-api/master-2"), after: forgotSudo},
 		}},
 		"docs/remote.md": {remoteScene, map[string]expectation{
 			"fairway doctor --host admin@lb1 --host admin@lb2": {status: 1, says: says(

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -85,6 +86,9 @@ func (p *Plan) guardBinds(ctx context.Context) error {
 				return refuse(place + " binds " + a.Host + ", which this host does not have. " + fails)
 			}
 			for _, l := range state.Listeners {
+				if l.PID == 0 && os.Geteuid() != 0 && overlaps(l, a) {
+					return refuse(fmt.Sprintf("%s binds port %d, and only root can see whether it is this HAProxy that holds it: run fairway with sudo", place, l.Address.Port()))
+				}
 				if !ownedBy(state, l) && overlaps(l, a) {
 					return refuse(fmt.Sprintf("%s binds port %d, which %s already holds. %s", place, l.Address.Port(), holderName(l), fails))
 				}

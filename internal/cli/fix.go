@@ -87,10 +87,8 @@ func (f *fixFlags) diagnose(ctx context.Context, paths []string, streams Streams
 	if !d.World.Understood() {
 		return nil, nothingUnderstood(r)
 	}
-	for _, in := range r.Inputs {
-		if in.Problem != "" {
-			fmt.Fprintln(streams.Err, report.Printable(in.Unread()))
-		}
+	for _, line := range r.UnreadLines(false) {
+		fmt.Fprintln(streams.Err, report.Printable(line))
 	}
 	if !hasConfig(d) && d.World.Cluster == nil {
 		return nil, errors.New("there is no configuration to fix among what was read")

@@ -68,7 +68,7 @@ func (f *fixFlags) fixPolicy(fix policyFix, streams Streams) error {
 	case !f.apply:
 		_, err = io.WriteString(streams.Out, fix.YAML)
 	case f.output == "":
-		err = errors.New("fairway never applies policy to a cluster: name a new file for the manifests with -o FILE")
+		err = errors.New("policy is never applied to a cluster: name a new file for the manifests with -o FILE")
 	default:
 		if err = writeNew(f.output, fix.YAML); err == nil {
 			say("Wrote " + f.output + ". Nothing was applied to a cluster. To do that: kubectl apply -f " + phrase.ShellWord(f.output))

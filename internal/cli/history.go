@@ -3,12 +3,14 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"fairway/internal/change"
+	"fairway/internal/change/journal"
 	"fairway/internal/report"
 )
 
@@ -35,7 +37,7 @@ func historyCommand(streams Streams) *cobra.Command {
 			return err
 		}
 		if len(history) == 0 && unread == nil {
-			_, err := fmt.Fprintln(streams.Out, report.Printable("No change is recorded in "+store.Dir+"."))
+			_, err := fmt.Fprintln(streams.Out, report.Printable("No change is recorded in "+store.Dir+"."+rootsJournal(stateDir)))
 			return err
 		}
 		if len(history) == 0 {
@@ -68,4 +70,12 @@ func completeChanges(stateDir *string) cobra.CompletionFunc {
 		}
 		return ids, cobra.ShellCompDirectiveNoFileComp
 	}
+}
+
+// rootsJournal is a hint for someone who made a change with sudo, and looks for it without.
+func rootsJournal(stateDir string) string {
+	if _, err := os.Stat(journal.RootDir); err != nil || os.Geteuid() == 0 || stateDir != "" {
+		return ""
+	}
+	return " For the changes made as root, use sudo."
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -33,7 +34,9 @@ With no ID it takes the latest change that is still in force.`,
 				return nil, nil, nil
 			}
 			record, err := change.ToRollBack(history, id)
-			if err != nil {
+			if hint := rootsJournal(flags.stateDir); err != nil && len(history) == 0 && hint != "" {
+				return nil, nil, fmt.Errorf("%w.%s", err, hint)
+			} else if err != nil {
 				return nil, nil, err
 			}
 			proposal, err := change.ProposeRollback(record, flags.options.Force)

@@ -20,6 +20,9 @@ import (
 // Store is a state folder. Each record is one JSON file in its journal folder.
 type Store struct{ Dir string }
 
+// RootDir is the state folder of root.
+const RootDir = "/var/lib/fairway"
+
 // DefaultDir is where the journal is kept unless --state-dir says otherwise.
 func DefaultDir() string {
 	if dir := os.Getenv("FAIRWAY_STATE_DIR"); dir != "" {
@@ -27,7 +30,7 @@ func DefaultDir() string {
 	}
 	home, err := os.UserHomeDir()
 	if os.Geteuid() == 0 || err != nil {
-		return "/var/lib/fairway"
+		return RootDir
 	}
 	return filepath.Join(cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(home, ".local", "state")), "fairway")
 }

@@ -98,7 +98,10 @@ func (w *Why) WriteText(out io.Writer, style report.Style) error {
 	for _, note := range w.Notes {
 		p.Hanging("", "  ", report.Yellow, "Note: "+strings.TrimPrefix(note.Place()+": ", ": ")+note.Text)
 	}
-	if slices.ContainsFunc(w.Steps, func(s why.Step) bool { return s.Verdict == policy.Denied && s.Tier != "" }) {
+	byPolicy := func(s why.Step) bool { return s.Verdict == policy.Denied && s.Tier != "" }
+	// No policy opens a port that the Service lacks, even if DNS is blocked as well.
+	byService := func(s why.Step) bool { return s.Verdict == policy.Denied && s.Stage == "service" }
+	if slices.ContainsFunc(w.Steps, byPolicy) && !slices.ContainsFunc(w.Steps, byService) {
 		p.End()
 		p.Line(report.Dim, "Add --fix to print the policy that opens it.")
 	}
