@@ -76,7 +76,7 @@ func (k *backend) review() {
 		}
 		v.logState()
 	}
-	if active, backup := k.countUp(); k.setDown(active+backup == 0, k.b.now) && k.down && !k.removed {
+	if active, backup := k.countUp(); k.setDown(active+backup == 0, k.b.now) && k.down && !k.removed && len(k.servers) > 0 {
 		if best == noClass {
 			k.announce(logging.Emergency, "backend %s has no server available!", k.spec.Name)
 		} else {

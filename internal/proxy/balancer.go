@@ -82,6 +82,10 @@ func (b *Balancer) keepHouse() {
 	b.pipes.trim()
 	b.vetDiscovered()
 	b.backends = slices.DeleteFunc(b.backends, (*backend).forgetUnused)
+	for _, k := range b.backends {
+		// No event marks the end of a doubt, which may leave room for those who wait.
+		k.wakeQueue()
+	}
 	b.setBudget()
 	if b.shed > b.shedReported && b.now >= b.shedReportAt {
 		b.announce(logging.Alert, fmt.Sprintf("Out of descriptors: closed %d new connections at the limit of %d open files. Raise that limit, or set a lower maxconn.",

@@ -110,6 +110,8 @@ func TestBytesArriveOnceAndInOrder(t *testing.T) {
 			sides[who].Resets = true
 		}
 		ends := [2]*net.TCPConn{dial(t, r.front), <-conns}
+		// A reset that comes before the loop has seen the connect would be retried, on a connection that nobody plays.
+		r.Skip(0)
 		if rapid.Bool().Draw(t, "short writes") && max(sides[0].Size, sides[1].Size) <= 100_000 {
 			r.ShrinkBuffers()
 		}

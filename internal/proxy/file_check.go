@@ -30,7 +30,8 @@ type fileCheck struct {
 	// errors counts failed connections in a row, for observe layer4.
 	errors   int
 	failures uint64
-	last     stat.Check
+
+	last, lastFailure stat.Check
 }
 
 func (v *server) checksRun() bool {
@@ -101,7 +102,9 @@ func (v *server) checked(result probe.Result) {
 		refusedUs := result.Code == http.StatusUnauthorized || result.Code == http.StatusForbidden
 		passed := result.Passed() || refusedUs && !k.b.strict && (k.ranksByReadyz || looksLikeAPI(k.spec))
 		news := result.Status != c.last.Status
-		c.last = result.Check
+		if c.last = result.Check; !passed {
+			c.lastFailure = c.last
+		}
 		if (v.count(passed) || news) && k.spec.LogHealthChecks {
 			v.logCheck(passed)
 		}

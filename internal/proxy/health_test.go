@@ -150,14 +150,16 @@ func TestClientsLeaveAServerThatIsWorseThanAnother(t *testing.T) {
 			c.strike(a)
 			awaitCut(t, onA...)
 			r.awaitLog(c.log)
+			r.awaitLog("Server pool/a is DOWN, reason: Layer")
 			equal(t, "the rank", r.server("a").Rank, c.rank)
 			equal(t, "answerers", r.askers(4), "bbbb")
 			equal(t, "who answers on the other server's connection", ask(onB[0]), "b")
+			_, since, _ := strings.Cut(r.log.String(), "closing its 3")
+			equal(t, "it was logged again while it stayed so", strings.Contains(since, "pool/a is DOWN"), false)
 
 			a.frozen.Store(false)
 			a.health.Store(200)
 			r.hold("a", 1)
-			equal(t, "times that it was logged as DOWN", strings.Count(r.log.String(), "Server pool/a is DOWN, reason: Layer"), 1)
 		})
 	}
 }
@@ -243,13 +245,22 @@ func TestOtherServicesAreNotAskedForReadyz(t *testing.T) {
 	equal(t, "probes", a.probes.Load()+b.probes.Load(), 0)
 }
 
+// skipUntilDown brings checks forward. A short inter would do so too, but is also their deadline.
+func (r *rig) skipUntilDown() {
+	r.await("the pool to be DOWN", func() bool {
+		r.Skip(20 * time.Second)
+		return !r.pool().Up
+	})
+}
+
 func TestStrictGoesByTheFilesCheckAlone(t *testing.T) {
 	t.Parallel()
 	r, a, b := startPair(t, proxy.Options{Strict: true}, "option httpchk GET /healthz",
-		"default-server check-ssl verify none inter 100ms fall 1 on-marked-down shutdown-sessions", "timeout check 20s")
+		"default-server check-ssl verify none inter 20s fall 1 on-marked-down shutdown-sessions", "timeout tunnel 20d")
 	held := r.hold("a", 1)
 	a.health.Store(401)
 	b.health.Store(401)
+	r.skipUntilDown()
 	awaitCut(t, held...)
 	r.awaitLog("backend pool has no server available!")
 	equal(t, "answerers", r.askers(2), "")
@@ -268,26 +279,46 @@ func TestObservedErrorsMarkAServerDown(t *testing.T) {
 
 func TestADeadServerIsProbedLessOftenAndLoggedOnce(t *testing.T) {
 	t.Parallel()
-	var deadChecks, liveChecks atomic.Int64
-	var revived atomic.Bool
-	r := startRig(t, "option ssl-hello-chk", "timeout check 20s", "default-server check inter 20ms",
+	var deadChecks, neededChecks atomic.Int64
+	var fails atomic.Bool
+	checks := "option ssl-hello-chk\ndefault-server check inter 20s downinter 20ms fall 1"
+	r := startRig(t, checks,
 		"server dead "+serverAt(t, func(*net.TCPConn) { deadChecks.Add(1) }),
 		"server live "+serverAt(t, func(conn *net.TCPConn) {
-			if liveChecks.Add(1); !revived.Load() {
+			if !fails.Load() {
 				_, _ = conn.Write([]byte{0x16, 3, 1, 0, 0})
 				_, _ = io.Copy(io.Discard, conn)
 			}
-		}))
-	r.await("the first to be DOWN", func() bool { return !r.server("dead").Up })
+		}),
+		// This one is alone in its pool, so it keeps the file's pace.
+		"listen other", "bind "+lab.FreeAddress(t), checks, "server needed "+serverAt(t, func(*net.TCPConn) { neededChecks.Add(1) }))
+	r.awaitRank("dead", status.RankDead)
 	r.Skip(time.Hour)
-	dead, live := deadChecks.Load(), liveChecks.Load()
-	r.await("checks of the live server", func() bool { return liveChecks.Load() > live+20 })
+	dead, needed := deadChecks.Load(), neededChecks.Load()
+	r.await("checks of the other pool", func() bool { return neededChecks.Load() > needed+20 })
 	equal(t, "the dead server was left alone", deadChecks.Load() <= dead+2, true)
 	equal(t, "times that it was logged", strings.Count(r.log.String(), "pool/dead"), 1)
 
 	// When it is needed, it is looked at again.
-	revived.Store(true)
-	r.await("checks of the dead server", func() bool { return deadChecks.Load() > dead+5 })
+	fails.Store(true)
+	r.Skip(20 * time.Second)
+	r.await("checks of the dead server", func() bool { return deadChecks.Load() > dead+10 })
+}
+
+func TestAStateIsLoggedWithTheResultBehindIt(t *testing.T) {
+	t.Parallel()
+	a, b := startAPI(t, "a", lab.FreeHost(t)+":6443"), startAPI(t, "b", lab.FreeHost(t)+":6443")
+	a.health.Store(500)
+	b.health.Store(500)
+	r := startRig(t, "default_backend api", "backend api", "option httpchk GET /healthz", "default-server check check-ssl verify none inter 1h", a.line(""), b.line(""))
+	r.await("the file's checks to fail", func() bool {
+		servers := r.Snapshot().Backends[1].Servers
+		return servers[0].FailedChecks > 0 && servers[1].FailedChecks > 0
+	})
+	r.awaitLog("api/a is DOWN")
+	a.health.Store(200)
+	r.awaitLog("api/a is UP, reason: Layer7 check passed")
+	equal(t, "a section without servers is reported", strings.Contains(r.log.String(), "backend pool"), false)
 }
 
 // A replica must not get the writes of a primary that has stepped down.
@@ -296,15 +327,12 @@ func TestOtherServicesGoByTheirCheckAlone(t *testing.T) {
 	agent := startAPI(t, "agent", lab.FreeAddress(t))
 	host, port, _ := net.SplitHostPort(agent.address)
 	listen(t, host+":5432", greet("primary"))
-	r := startRig(t, "option httpchk GET /primaryz", "timeout check 20s",
-		"server db "+host+":5432 check port "+port+" check-ssl verify none inter 500ms fall 2 on-marked-down shutdown-sessions")
-	var held net.Conn
-	r.await("the primary to answer", func() bool {
-		conn, name := r.greeted()
-		held = conn
-		return name == "primary"
-	})
+	r := startRig(t, "option httpchk GET /primaryz", "timeout tunnel 20d",
+		"server db "+host+":5432 check port "+port+" check-ssl verify none inter 20s on-marked-down shutdown-sessions")
+	held, name := r.greeted()
+	equal(t, "the answerer", name, "primary")
 	agent.health.Store(503)
+	r.skipUntilDown()
 	awaitCut(t, held)
 	r.awaitLog("backend pool has no server available!")
 	equal(t, "the answerer", r.answerers(1), "")

@@ -209,8 +209,8 @@ func (l *loop) post(work func()) {
 	}
 }
 
-// call is post that waits. It reports whether the work was done.
-func (l *loop) call(work func()) bool {
+// call is post that waits, for the work or for the end of the loop.
+func (l *loop) call(work func()) {
 	finished := make(chan struct{})
 	l.post(func() {
 		work()
@@ -218,14 +218,7 @@ func (l *loop) call(work func()) bool {
 	})
 	select {
 	case <-finished:
-		return true
 	case <-l.done:
-		select {
-		case <-finished:
-			return true
-		default:
-			return false
-		}
 	}
 }
 

@@ -160,8 +160,12 @@ func (s *session) failed(a *attempt, why ending) bool {
 func (s *session) planRetry(failed *server, why ending) bool {
 	o, back := s.opening, s.back
 	allowed := back.spec.Retries
-	elsewhere := (!s.b.strict || back.spec.Redispatch) && back.best(o.tried) != noClass
-	if elsewhere && !s.b.strict {
+	next := back.best(o.tried)
+	elsewhere := next != noClass
+	if s.b.strict {
+		// HAProxy goes to no backup while another server is UP.
+		elsewhere = elsewhere && back.spec.Redispatch && next&isBackup == back.best(nil)&isBackup
+	} else if elsewhere {
 		allowed = max(allowed, minFailovers)
 	}
 	switch {

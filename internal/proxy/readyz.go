@@ -159,7 +159,7 @@ func (v *server) answered(result probe.Result, began instant) {
 	}
 	f := judged(result, result.Passed(), began)
 	if f.brisk = f.brisk && result.Duration < briskLimit; f.rank == rankReady && slowToGreet(result) {
-		f.rank = rankSlow
+		f.rank, r.last = rankSlow, stat.Check{Status: stat.L6Timeout, Info: "the handshake is slow", Duration: result.Duration}
 	}
 	v.note(f, f.rank)
 	k.review()

@@ -124,6 +124,7 @@ func TestTimeoutsCountFromTheLastByte(t *testing.T) {
 
 func TestFailedConnects(t *testing.T) {
 	t.Parallel()
+	activeAndRefusing := func(t testing.TB) string { return lab.FreeAddress(t) + " no-backup" }
 	for _, c := range []struct {
 		name, lines string
 		strict      bool
@@ -134,6 +135,7 @@ func TestFailedConnects(t *testing.T) {
 		{"unanswered", "retries 0", false, lab.FullQueue, "b"},
 		{"strict", "retries 1\ntimeout connect 100ms", true, lab.FreeAddress, ""},
 		{"strict with redispatch", "retries 1\noption redispatch", true, lab.FreeAddress, "b"},
+		{"strict with a backup", "retries 1\noption redispatch\ntimeout connect 100ms\ndefault-server backup", true, activeAndRefusing, ""},
 		{"strict and unanswered", "retries 0\ntimeout connect 500ms", true, lab.FullQueue, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -242,4 +244,16 @@ func TestANameIsLookedUpAgain(t *testing.T) {
 	equal(t, "the answerer while DNS fails", r.answerers(1), "second")
 	old.Close()
 	r.awaitIdle()
+}
+
+// No event marks the end of a doubt about a server that has no check.
+func TestTheQueueFindsAServerThatIsBack(t *testing.T) {
+	t.Parallel()
+	late := lab.FreeAddress(t)
+	r := startRig(t, "timeout queue 1h", "balance first", greeter(t, "a", "maxconn 1"), "server b "+late)
+	r.greeted()
+	r.dial()
+	r.await("a client to queue after b has refused it", func() bool { return r.pool().Queued == 1 })
+	listen(t, late, greet("b"))
+	equal(t, "the next client's answerer", r.answerers(1), "b")
 }

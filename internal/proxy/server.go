@@ -154,7 +154,7 @@ func (v *server) readdress(address netip.AddrPort) {
 		old.restartChecks()
 	}
 	v.address, v.deadSince = address, k.b.now
-	v.standing.forgetStreaks()
+	v.forgetStreaks()
 	v.restartChecks()
 	k.review()
 }

@@ -20,11 +20,20 @@ func (v *server) logState() {
 	case !v.address.IsValid():
 		v.logLeaving(logging.Warning, "is going DOWN for maintenance (unspecified DNS error)")
 	case v.down:
-		v.logLeaving(logging.Alert, "is DOWN"+reason(v.explanation()))
+		why := v.explanation()
+		if v.rank == rankReady && why.Passed() {
+			// It has not passed often enough since.
+			why = v.check.lastFailure
+		}
+		v.logLeaving(logging.Alert, "is DOWN"+reason(why))
 	default:
+		why := v.explanation()
+		if v.back.ranksByReadyz && !why.Passed() {
+			why = v.readyz.last
+		}
 		active, backup := v.back.countUp()
 		v.back.announce(logging.Notice, "%s is UP%s. %d active and %d backup servers online. 0 sessions requeued, %d total in queue.",
-			v.title(), reason(v.explanation()), active, backup, v.back.queue.Len())
+			v.title(), reason(why), active, backup, v.back.queue.Len())
 	}
 }
 
