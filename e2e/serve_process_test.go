@@ -31,9 +31,9 @@ type serving struct {
 	notices    net.PacketConn
 }
 
-func startServe(t *testing.T, lines []string, args ...string) *serving {
+func startServe(t *testing.T, lines []string) *serving {
 	t.Helper()
-	return startServeAt(t, lab.FreeAddress(t), lines, args...)
+	return startServeAt(t, lab.FreeAddress(t), lines)
 }
 
 func startServeAt(t *testing.T, front string, lines []string, args ...string) *serving {

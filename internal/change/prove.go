@@ -26,15 +26,16 @@ func workerPIDs(in host.Instance) []string {
 // prove judges the running HAProxy against its state before. What was already broken is no failure.
 func (t *transaction) prove(ctx context.Context) ([]string, error) {
 	var proof []string
-	if t.route.RestartsContainer() {
+	switch {
+	case t.route.RestartsContainer():
 		proof = append(proof, "The container was restarted, and new worker "+phrase.List(workerPIDs(t.now))+" runs.")
-	} else if t.reloads() && t.route.InProcess() {
+	case t.reloads() && t.route.InProcess():
 		text := "It has reloaded within its process, and reports no failure."
 		if _, answers := t.now.Loads(ctx); !answers {
 			text = "Not seen: its own word on the reload, since there is no stats socket."
 		}
 		proof = append(proof, text)
-	} else if t.reloads() {
+	case t.reloads():
 		proof = append(proof, "New worker "+phrase.List(workerPIDs(t.now))+" runs, and the reload did not fail.")
 	}
 	before, after := written(t.target.Site), written(t.after)

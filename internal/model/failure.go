@@ -136,9 +136,10 @@ func (s *Site) withOtherViews(f *Failure, server *Server) *Failure {
 func (s *Site) loggedFailure(server *Server, loads []logs.Event) (f *Failure, beforeLoad bool) {
 	var downs []logs.Event
 	var latest logs.Event
-	for _, e := range server.Events {
+	for i, e := range server.Events {
 		down := e.Kind == logs.ServerDown || unresolved(e)
 		switch {
+		case server.Backend.Ranked && onlyOutranked(server.Events[i:]):
 		case down || e.Kind == logs.CheckResult && failed(e.Check):
 			if f == nil || f.Over {
 				f = &Failure{From: e.Stamp.Time, Retyped: true}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"fairway/internal/evidence"
+	"fairway/internal/haproxy/logs"
 	"fairway/internal/haproxy/stat"
 	"fairway/internal/source"
 )
@@ -76,6 +77,13 @@ func overruled(server *Server, f *Failure) bool {
 	}
 	const notReady = 500
 	return server.Backend.ByReadyz() && f.Flaps == 0 && f.Check.Code < notReady
+}
+
+// onlyOutranked reports whether the first event is a DOWN that came of another server's being a
+// moment ahead: in passing its check again, or in meeting a slowness that they share.
+func onlyOutranked(events []logs.Event) bool {
+	shared := events[0].Check.Status == stat.L7Timeout && len(events) > 1 && events[1].Kind == logs.ServerUp && events[1].Check.Status == stat.L7Timeout
+	return events[0].Kind == logs.ServerDown && (shared || events[0].Check.Passed())
 }
 
 // failedServeReload is the evidence that a serve has refused its latest reload.

@@ -13,6 +13,10 @@ import (
 // timings groups a backend's servers by how they are checked.
 func (b builder) timings(backend *model.Backend) []CheckTiming {
 	all := []CheckTiming{}
+	if backend.Ranked {
+		// The file's times do not say when a server is DOWN.
+		return all
+	}
 	for _, s := range backend.Servers {
 		t := timingOf(s)
 		t.Check = b.mask(t.Check)

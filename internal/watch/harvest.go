@@ -120,7 +120,10 @@ func (h *harvest) diagnosis(d *doctor.Diagnosis) {
 func nameOf(site *model.Site, instances []host.Instance, taken []string) string {
 	name := site.Name
 	if i := slices.IndexFunc(instances, func(in host.Instance) bool { return in.ID == site.Instance }); i >= 0 && len(instances[i].ConfigPaths) > 0 {
-		name = instances[i].ConfigPaths[0]
+		if name = instances[i].ConfigPaths[0]; site.Serve != nil {
+			// An HAProxy may run the same file.
+			name = "serve " + name
+		}
 	}
 	if name == "" {
 		name = "unnamed"

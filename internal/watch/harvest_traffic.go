@@ -113,7 +113,8 @@ func (h *harvest) latency(phases []model.TimedPhase, s *model.Server, labels []s
 		h.set(checkDeadline, deadline.Seconds(), labels...)
 		h.observations = append(h.observations, observation{h.series(checkSeconds, labels...), observed})
 		current := slices.Concat(times[model.ByProbe], times[model.ByStats])
-		if len(current) == 0 {
+		// Under ranks a missed deadline takes no server away, so nearing it is no alarm.
+		if len(current) == 0 || s.Backend.Ranked {
 			continue
 		}
 		slowest := slices.Max(current)

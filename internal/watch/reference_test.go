@@ -47,7 +47,7 @@ func TestReferenceIsCurrent(t *testing.T) {
 	var want strings.Builder
 	want.WriteString("# Metrics and alerts\n\n<!-- Written by: go test ./internal/watch -update -->\n\n" +
 		"[`fairway watch`](watch.md) serves these, and Prometheus's usual `process_` metrics about itself. What is not known is\n" +
-		"absent, and never 0. The label `haproxy` is that HAProxy's first configuration file.\n\n" +
+		"absent, and never 0. The label `haproxy` is that HAProxy's first configuration file, after `serve ` for a `fairway serve`.\n\n" +
 		"| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n")
 	for _, d := range catalogue() {
 		fmt.Fprintf(&want, "| `%s` | %s | %s | %s |\n", d.name, d.kind, strings.ReplaceAll(d.labels, " ", ", "), d.help)

@@ -90,6 +90,7 @@ func TestFairwayReadsTheAnswersBack(t *testing.T) {
 		ConnectErrors: 8, Retries: 9, Redispatches: 10,
 	}
 	wantInfo := stat.Info{Version: "1.2.3", PID: 4321, Uptime: 93784 * time.Second, MaxConn: 500, Connections: 9, FileLimit: 1024}
+	wantInfo.Loads.Last = fake.State.Loaded
 	ignore := cmp.FilterPath(func(p cmp.Path) bool { return p.String() == "Cite" || p.String() == "stated" }, cmp.Ignore())
 	path := listen(t, spec.Operator, 0, fake)
 	for _, form := range []string{"", "typed", "json"} {
