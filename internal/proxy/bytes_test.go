@@ -98,8 +98,9 @@ func handOver(t *testing.T) (address string, conns <-chan *net.TCPConn) {
 func TestBytesArriveOnceAndInOrder(t *testing.T) {
 	t.Parallel()
 	address, conns := handOver(t)
-	// With a second server, the first bytes are held for a replay.
-	plain, holding := startRig(t, "server a "+address), startRig(t, "server a "+address, "server b "+address)
+	// With a second server, the first bytes are held for a replay. It refuses, so that a late connect
+	// brings no second connection.
+	plain, holding := startRig(t, "server a "+address), startRig(t, "server a "+address, "server b "+lab.FreeAddress(t)+" backup")
 	rapid.Check(t, func(t *rapid.T) {
 		r := []*rig{plain, holding}[rapid.IntRange(0, 1).Draw(t, "rig")]
 		sides := [2]side{drawSide(t, "client"), drawSide(t, "server")}

@@ -63,7 +63,8 @@ func TestTheFilesServersReturnWhileNoListedOneIsReady(t *testing.T) {
 	r.awaitNames("a ")
 	a.health.Store(500)
 	r.awaitNames("a b ")
-	r.hold("b", 1)
+	r.hold("b", 1)[0].Close()
+	r.awaitIdle()
 
 	a.health.Store(200)
 	r.awaitNames("a ")

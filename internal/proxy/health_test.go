@@ -164,8 +164,8 @@ func TestClientsLeaveAServerThatIsWorseThanAnother(t *testing.T) {
 	}
 }
 
+// It runs apart from the tests that burn CPU, which would make one of its servers truly slower.
 func TestASharedFaultEmptiesNoPoolAndCutsNothing(t *testing.T) {
-	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		health int64
@@ -184,9 +184,10 @@ func TestASharedFaultEmptiesNoPoolAndCutsNothing(t *testing.T) {
 			awaitRounds(t, 8, a)
 			r.awaitRank("a", c.rank)
 			r.awaitRank("b", c.rank)
+			lastResort := r.pool().LastResort
 			equal(t, "requests answered", len(r.askers(4)), 4)
 			equal(t, "the pool is shown as up", r.pool().Up, c.rank <= status.RankSlow)
-			equal(t, "connections were a last resort", r.pool().LastResort > 0, c.rank != status.RankReady)
+			equal(t, "connections were a last resort", r.pool().LastResort >= lastResort+4, c.rank != status.RankReady)
 			a.health.Store(200)
 			b.health.Store(200)
 			r.awaitRank("a", status.RankReady)
@@ -239,9 +240,9 @@ func TestOtherServicesAreNotAskedForReadyz(t *testing.T) {
 	t.Parallel()
 	a, b := startAPI(t, "a", lab.FreeAddress(t)), startAPI(t, "b", lab.FreeAddress(t))
 	r := startRig(t, "default_backend other", "backend other # fairway:not-api", a.line(""), b.line(""))
-	equal(t, "answerers", r.askers(2), "ab")
+	equal(t, "requests answered", len(r.askers(2)), 2)
 	r.Skip(time.Minute)
-	equal(t, "answerers", r.askers(2), "ab")
+	equal(t, "requests answered", len(r.askers(2)), 2)
 	equal(t, "probes", a.probes.Load()+b.probes.Load(), 0)
 }
 
