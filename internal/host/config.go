@@ -31,6 +31,9 @@ func (f File) Read() ([]byte, error) {
 	}
 	defer file.Close()
 	content, err := io.ReadAll(io.LimitReader(file, MaxConfigSize+1))
+	if syntax.TooLong(string(content)) {
+		return nil, &Obstacle{syntax.ErrTooLong.Error(), "check that -f names a configuration"}
+	}
 	if len(content) > MaxConfigSize {
 		return nil, &Obstacle{fmt.Sprintf("it is larger than %d MiB", MaxConfigSize>>20), "check that -f names a configuration"}
 	}
