@@ -33,7 +33,7 @@ func bearings() map[string]bearing {
 			"config-not-loaded", "haproxy-not-running", "change-undone", "send-proxy-to-api", "sni-without-delay", "cert-expired",
 			"cert-lacks-address", "accept-queue-stalled", "etcd-stall", "check-log-noise", "maxconn-reached", "idle-timeout-cuts-streams",
 			"server-flapping", "server-dead", "server-failing", "no-server-left", "manifest-backup-runs", "killed-for-memory",
-			"restart-loop", "cpu-unexplained", "admin-socket-open", "stats-page-open", "password-readable", "clients-failing",
+			"process-suspended", "restart-loop", "cpu-unexplained", "admin-socket-open", "stats-page-open", "password-readable", "clients-failing",
 			HostsDisagree, check.SilenceCheck,
 		},
 		never: {

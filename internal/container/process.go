@@ -56,8 +56,8 @@ type Sample struct {
 	// Switches counts the times that the main thread went to sleep, and Opens the connections that
 	// the whole network namespace has started.
 	Switches, Opens Fact[int64]
-	// At cites the CPU times, and VirtualAt, ResidentAt and ThreadsAt the most readable line for each.
-	At, VirtualAt, ResidentAt, ThreadsAt source.Cite
+	// At cites the CPU times, and the others the most readable line for each.
+	At, StateAt, VirtualAt, ResidentAt, ThreadsAt source.Cite
 
 	guessedTime bool
 }
@@ -176,6 +176,7 @@ func (p *Process) absorb(o *Process) {
 func (s *Sample) absorb(o Sample) {
 	fillZero(&s.Uptime, o.Uptime)
 	fillZero(&s.State, o.State)
+	fillZero(&s.StateAt, o.StateAt)
 	if s.At.IsZero() {
 		s.User, s.System, s.At = o.User, o.System, o.At
 	}

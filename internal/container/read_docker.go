@@ -20,7 +20,7 @@ func (d document) readDocker(c *Container, v, host kube.Value) {
 	d.readLabels(c, v.Get("Config", "Labels"))
 	fillZero(&c.Name, strings.TrimPrefix(v.Get("Name").Text(), "/"))
 	c.Restarts.fill(d.count(v, "RestartCount"))
-	if c.State.Value != "running" && c.State.Value != "created" {
+	if c.State.Value != "running" && c.State.Value != "created" && c.State.Value != "paused" {
 		c.ExitCode = d.count(state, "ExitCode")
 	}
 	if program := d.text(v, "Path"); program.Known() {

@@ -91,7 +91,7 @@ func (b *block) readStatus() {
 		case "Name":
 			p.Name = strings.TrimSpace(value)
 		case "State":
-			s.State = words[0]
+			s.State, s.StateAt = words[0], at
 		case "Pid":
 			p.PID = integer(words[0])
 		case "PPid":
@@ -186,7 +186,7 @@ func (b *block) addStat(pid int, name string, fields []string, at source.Cite) {
 	b.add("process status", Process{PID: pid, Name: name, Parent: int(field(4)), started: time.Duration(field(22)) * tick}, Sample{
 		State: fields[0], User: time.Duration(field(14)) * tick, System: time.Duration(field(15)) * tick,
 		Threads: int(field(20)), Virtual: field(23), Resident: field(24) * pageSize,
-		At: at, VirtualAt: at, ResidentAt: at, ThreadsAt: at,
+		At: at, StateAt: at, VirtualAt: at, ResidentAt: at, ThreadsAt: at,
 	})
 }
 
@@ -194,7 +194,7 @@ func digestSample(m []string, index int, at source.Cite) Sample {
 	s := Sample{
 		Uptime: seconds(m[1]), State: m[2], User: time.Duration(number(m[3])) * tick, System: time.Duration(number(m[4])) * tick,
 		Threads: integer(m[5]), Virtual: number(m[6]) << 20, Resident: number(m[7]) << 20,
-		At: at, VirtualAt: at, ResidentAt: at, ThreadsAt: at,
+		At: at, StateAt: at, VirtualAt: at, ResidentAt: at, ThreadsAt: at,
 	}
 	if s.Uptime == 0 {
 		s.Uptime, s.guessedTime = time.Duration(index+1)*time.Second, true

@@ -56,6 +56,9 @@ func (b *block) addListed(status []string, at source.Cite) {
 	if status[1] != "" {
 		c.State.Value, c.ExitCode = strings.ToLower(status[1]), fact(integer(status[2]), shown)
 	}
+	if strings.Contains(at.Text, "(Paused)") {
+		c.State.Value = "paused"
+	}
 	before, _, _ := strings.Cut(at.Text, status[0])
 	words := strings.Fields(before)
 	if len(words) > 0 {
@@ -106,7 +109,7 @@ func (b *block) addShown(pid, cpu, virtual, resident, state, command string, at 
 	at.Text = strings.Join(append(strings.Fields(strings.TrimSuffix(at.Text, command)), args[0]), " ")
 	percent, _ := strconv.ParseFloat(strings.Replace(cpu, ",", ".", 1), 64)
 	p := Process{PID: integer(pid), Name: "haproxy", Shown: fact(percent/100, at)}
-	p.Samples = []Sample{{State: state, Virtual: size(virtual), Resident: size(resident), VirtualAt: at, ResidentAt: at}}
+	p.Samples = []Sample{{State: state, StateAt: at, Virtual: size(virtual), Resident: size(resident), VirtualAt: at, ResidentAt: at}}
 	if len(args) > 1 {
 		p.Args = fact(args, at)
 	}

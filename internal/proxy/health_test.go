@@ -128,8 +128,8 @@ func awaitCut(t *testing.T, conns ...net.Conn) {
 	}
 }
 
+// This test and the next run apart from those that burn CPU, which would make a server truly slower.
 func TestClientsLeaveAServerThatIsWorseThanAnother(t *testing.T) {
-	t.Parallel()
 	for _, c := range []struct {
 		name   string
 		strike func(*api)
@@ -164,7 +164,6 @@ func TestClientsLeaveAServerThatIsWorseThanAnother(t *testing.T) {
 	}
 }
 
-// It runs apart from the tests that burn CPU, which would make one of its servers truly slower.
 func TestASharedFaultEmptiesNoPoolAndCutsNothing(t *testing.T) {
 	for _, c := range []struct {
 		name   string

@@ -30,7 +30,7 @@ const (
 
 // Causes are the faults that keep HAProxy from starting or checking, in order of priority.
 func Causes() []check.Check {
-	return check.WithPages(pages, mountCreatedEmpty(), fileTableTooLarge(), maxconnOverLimit(), mountStale(), containerDNS(), externalCheckStalls(), checkStorm())
+	return check.WithPages(pages, mountCreatedEmpty(), fileTableTooLarge(), processSuspended(), maxconnOverLimit(), mountStale(), containerDNS(), externalCheckStalls(), checkStorm())
 }
 
 // Strains are what wears a running HAProxy down or will stop a later start, and then what only reports a symptom.

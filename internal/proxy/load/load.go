@@ -115,16 +115,32 @@ func expand(path string) ([]string, error) {
 }
 
 func read(path string) (string, error) {
-	text, err := evidence.Item{Open: func() (io.ReadCloser, error) { return os.Open(path) }}.Text()
+	file, err := os.Open(path)
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		return "", failure.Err
-	} else if err != nil {
+	}
+	defer file.Close()
+	// The limit holds before decoding too, which drops NUL bytes.
+	raw, err := readAll(file)
+	if err != nil {
+		return "", err
+	}
+	text, err := evidence.FromBytes(path, raw).Text()
+	if err != nil {
 		return "", err
 	}
 	defer text.Close()
-	content, err := io.ReadAll(io.LimitReader(text, maxSize+1))
-	if len(content) > maxSize {
-		return "", fmt.Errorf("it is larger than %s", phrase.Bytes(maxSize))
+	content, err := readAll(text)
+	if err == nil && syntax.TooLong(string(content)) {
+		err = syntax.ErrTooLong
 	}
 	return string(content), err
+}
+
+func readAll(r io.Reader) ([]byte, error) {
+	content, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	if len(content) > maxSize {
+		return nil, fmt.Errorf("it is larger than %s", phrase.Bytes(maxSize))
+	}
+	return content, err
 }

@@ -11,7 +11,7 @@ import (
 )
 
 // maxBinds bounds the listening addresses, since a short line can ask for a range of ports.
-const maxBinds = 1 << 16
+const maxBinds = 4096
 
 // hostName has a letter somewhere, so that a mistyped IPv4 address is no name.
 var hostName = regexp.MustCompile(`^[\w.-]*[A-Za-z][\w.-]*$`)
