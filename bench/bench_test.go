@@ -5,18 +5,19 @@ import (
 	"errors"
 	"io"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
+
+	"fairway/internal/lab"
 )
 
 func build(b *testing.B) string {
-	binary := filepath.Join(b.TempDir(), "fairway")
-	if out, err := exec.Command("go", "build", "-o", binary, "fairway/cmd/fairway").CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
+	binary, err := lab.BuildFairway(b.TempDir())
+	if err != nil {
+		b.Fatal(err)
 	}
 	return binary
 }

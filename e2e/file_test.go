@@ -32,7 +32,12 @@ func TestSingleFileBindMount(t *testing.T) {
 	// This is what sed -i does.
 	must(t, os.Remove(b.path))
 	b.write(b.original)
-	b.refuses("restart the container", "server", "disable", cp2, "-f", b.path)
+	before := b.haproxy.Processes(t)
+	b.apply("server", "disable", cp2, "-f", b.path).require(t, 0, "Restart its container", "No HAProxy has loaded it")
+	b.requireText(b.cp2Disabled())
+	if after := b.haproxy.Processes(t); after.Reloads != before.Reloads {
+		t.Error("it reloaded the earlier file")
+	}
 }
 
 func TestOwnerModeAndSymlinkAreKept(t *testing.T) {

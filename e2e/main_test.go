@@ -8,8 +8,6 @@ import (
 	"flag"
 	"log"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"testing"
 
 	"fairway/internal/lab"
@@ -40,10 +38,8 @@ func buildAndRun(m *testing.M) (int, error) {
 			return 0, err
 		}
 		defer os.RemoveAll(dir)
-		binary := filepath.Join(dir, "fairway")
-		build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "fairway/cmd/fairway")
-		build.Stderr = os.Stderr
-		if err := build.Run(); err != nil {
+		binary, err := lab.BuildFairway(dir)
+		if err != nil {
 			return 0, err
 		}
 		if err := os.Setenv(binaryVariable, binary); err != nil {

@@ -66,6 +66,8 @@ func TestDoctorSparesServeWhatHarmsOnlyHAProxy(t *testing.T) {
 		edit{"frontend kube-api", "listen web\n    mode http\n    bind " + lab.FreeAddress(t) + "\n    server gone " + b.deadAddress() + " check\n\nfrontend kube-api"})
 	b.write(strings.TrimSuffix(b.original, "\n"))
 	b.reloadServe()
+	b.awaitStatus("cp1", "UP")
+	b.awaitStatus("cp2", "UP")
 	for _, f := range b.diagnose(0).Findings {
 		// The plain check does fill the API servers' logs.
 		if f.Check != "check-log-noise" {

@@ -85,7 +85,7 @@ func (g Guest) Put(path string, content []byte) error {
 func (g Guest) PushFairway(ctx context.Context) error {
 	binary := g.Socket + ".fairway"
 	defer os.Remove(binary)
-	build := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", binary, "fairway/cmd/fairway")
+	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "fairway/cmd/fairway")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("building fairway: %w\n%s", err, output)

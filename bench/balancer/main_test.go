@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,12 +27,8 @@ func TestMain(m *testing.M) {
 // BenchmarkBalancer prints two tables. Each part has rounds of its own, and runs once.
 func BenchmarkBalancer(b *testing.B) {
 	lab.NeedIsolation(b)
-	binary := filepath.Join(lab.Dir(b), "fairway")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "fairway/cmd/fairway")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		b.Fatalf("%v: %s", err, out)
-	}
+	binary, err := lab.BuildFairway(lab.Dir(b))
+	must(b, err)
 	once(b, "Cost", func(b *testing.B) { measureCost(b, binary) })
 	once(b, "Faults", func(b *testing.B) { measureFaults(b, binary) })
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -179,9 +180,9 @@ func TestLabelsAreBoundedAndMasked(t *testing.T) {
 
 func TestSourcesKeepTheirOwnTime(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		looks := 0
+		var looks atomic.Int64
 		quick := Source{Name: Balancer, Interval: 15 * time.Second, Longest: time.Minute, Look: func(context.Context) (Round, error) {
-			looks++
+			looks.Add(1)
 			return Round{}, nil
 		}}
 		hung := Source{Name: Cluster, Interval: time.Minute, Longest: time.Minute, Look: func(ctx context.Context) (Round, error) {
@@ -193,8 +194,8 @@ func TestSourcesKeepTheirOwnTime(t *testing.T) {
 		for _, want := range []struct{ looks, code int }{{8, http.StatusOK}, {15, http.StatusServiceUnavailable}} {
 			time.Sleep(110 * time.Second)
 			synctest.Wait()
-			if code, text := served(t, w, "/healthz"); looks != want.looks || code != want.code {
-				t.Errorf("%d looks, and /healthz gives %d %s; want %v", looks, code, text, want)
+			if code, text := served(t, w, "/healthz"); int(looks.Load()) != want.looks || code != want.code {
+				t.Errorf("%d looks, and /healthz gives %d %s; want %v", looks.Load(), code, text, want)
 			}
 		}
 	})
