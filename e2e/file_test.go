@@ -33,7 +33,7 @@ func TestSingleFileBindMount(t *testing.T) {
 	must(t, os.Remove(b.path))
 	b.write(b.original)
 	before := b.haproxy.Processes(t)
-	b.apply("server", "disable", cp2, "-f", b.path).require(t, 0, "Restart its container", "No HAProxy has loaded it")
+	b.run(b.applying("server", "disable", cp2, "-f", b.path)...).require(t, 0, "Restart its container", "No HAProxy has loaded it")
 	b.requireText(b.cp2Disabled())
 	if after := b.haproxy.Processes(t); after.Reloads != before.Reloads {
 		t.Error("it reloaded the earlier file")

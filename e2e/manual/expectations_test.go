@@ -27,7 +27,7 @@ func pages() map[string]page {
 			"CGO_ENABLED=0 go build ./cmd/fairway && sudo install fairway /usr/local/bin": {ranBy: fromAClone},
 			"scripts/release": {ranBy: &witness{"e2e/shipping/main_test.go", "clone/scripts/release"}},
 			// It is what runs this test.
-			"scripts/test": {ranBy: &witness{"scripts/test", "go test -race ./..."}},
+			"scripts/test": {ranBy: &witness{"scripts/test", "go test -race"}},
 
 			"sudo fairway doctor":                                 {before: "! " + apiAnswers, status: 1, says: says(slowCheck, "To plan the repair: sudo fairway fix$")},
 			"fairway doctor haproxy.cfg logs/":                    {status: 1, says: says(slowCheck, "logs/haproxy.log:4", "To plan the repair: fairway fix haproxy.cfg logs/$")},

@@ -68,7 +68,8 @@ func TestAChangedSampleIsNoticed(t *testing.T) {
 func TestDemoRunsFromTheCheckout(t *testing.T) {
 	t.Parallel()
 	cmd := exec.Command("sh", "-c", "go run ./cmd/fairway demo")
-	cmd.Dir = checkout
+	// With these, it finds its packages compiled.
+	cmd.Dir, cmd.Env = checkout, append(cmd.Environ(), "CGO_ENABLED=0", "GOFLAGS=-trimpath")
 	if output, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(output), "[server-dead]") {
 		t.Errorf("%v:\n%s", err, output)
 	}

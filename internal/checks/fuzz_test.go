@@ -84,7 +84,8 @@ func TestChecksBearFragmentsAndMixedEvidence(t *testing.T) {
 	cases := fixtureEvidence(t)
 	for i, c := range cases {
 		lines := strings.SplitAfter(c[0], "\n")
-		for n := range lines {
+		// The cases have many lines in common, so each takes a different third.
+		for n := i % 3; n < len(lines); n += 3 {
 			stranger := cases[(i+7*n+1)%len(cases)]
 			requireSoundFindings(t, strings.Join(lines[n:], ""), c[1], c[2])
 			requireSoundFindings(t, strings.Join(lines[:n], "")+strings.Join(lines[n+1:], ""), c[1], c[2])

@@ -64,7 +64,7 @@ func TestEditedSecretsAreMasked(t *testing.T) {
 func TestEditedTextHasNoName(t *testing.T) {
 	dir := lab.Dir(t)
 	// The script says how many names the last file has, and what it holds.
-	must(t, os.WriteFile(dir+"/haproxy", []byte("#!/bin/sh\nfor f; do :; done; ls -lL \"$f\"; cat \"$f\"\n"), 0o755))
+	lab.WriteProgram(t, dir+"/haproxy", "#!/bin/sh\nfor f; do :; done; ls -lL \"$f\"; cat \"$f\"\n")
 	in := Offline([]string{dir + "/deleted.cfg"})
 	in.Binary = dir + "/haproxy"
 	output := wantEdited(t, in, map[string]string{dir + "/deleted.cfg": "restored"}, true)

@@ -135,7 +135,7 @@ func copyHAProxy(t testing.TB) (dir, binary string) {
 func replaceProgram(t testing.TB, binary, script string) {
 	t.Helper()
 	must(t, os.Remove(binary))
-	must(t, os.WriteFile(binary, []byte("#!/bin/sh\n"+script+"\n"), 0o755))
+	lab.WriteProgram(t, binary, "#!/bin/sh\n"+script+"\n")
 }
 
 func TestReplacedBinary(t *testing.T) {

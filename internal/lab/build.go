@@ -5,6 +5,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
+	"testing"
 )
 
 // BuildFairway builds the binary into dir as a release does, so that both share what is compiled.
@@ -16,4 +18,13 @@ func BuildFairway(dir string) (string, error) {
 		return "", fmt.Errorf("go build: %w: %s", err, out)
 	}
 	return binary, nil
+}
+
+// WriteProgram writes an executable file. No process is started meanwhile, since one that inherited
+// the open file would keep it from being run.
+func WriteProgram(t testing.TB, path, content string) {
+	t.Helper()
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	must(t, os.WriteFile(path, []byte(content), 0o755))
 }

@@ -40,17 +40,10 @@ exit $status
 
 func TestMain(m *testing.M) { os.Exit(lab.RunIsolated(m)) }
 
-func write(t *testing.T, path, content string) {
-	t.Helper()
-	if err := os.WriteFile(path, []byte(content), 0o700); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // installKubectl puts the stand-in on the PATH, and returns its folder.
 func installKubectl(t *testing.T) string {
 	dir := t.TempDir()
-	write(t, filepath.Join(dir, "kubectl"), standIn)
+	lab.WriteProgram(t, filepath.Join(dir, "kubectl"), standIn)
 	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
 	return dir
 }
@@ -81,7 +74,7 @@ func quick() Options { return Options{Wait: time.Second, Grace: 10 * time.Second
 func useNameserver(t *testing.T, host string) {
 	lab.NeedIsolation(t)
 	conf := filepath.Join(t.TempDir(), "resolv.conf")
-	write(t, conf, "nameserver "+host+"\n")
+	lab.WriteProgram(t, conf, "nameserver "+host+"\n")
 	// Otherwise a mount could spread from this namespace to the machine.
 	must(exec.Command("mount", "--make-rprivate", "/").Output())(t)
 	must(exec.Command("mount", "--bind", conf, "/etc/resolv.conf").Output())(t)
@@ -220,7 +213,7 @@ func TestKubectlsTroubleIsNotTheNetworks(t *testing.T) {
 		`exec sleep 60`: network.Inconclusive,
 	} {
 		plan := planTo(image(t, dir), lab.FreeAddress(t))
-		write(t, filepath.Join(dir, plan.Namespace, "fault"), fault)
+		lab.WriteProgram(t, filepath.Join(dir, plan.Namespace, "fault"), fault)
 		if got := Run(t.Context(), plan, Options{Wait: time.Second, Grace: time.Second}); got.Outcome != want || got.Contradicts {
 			t.Errorf("%s: want %s, got %+v", fault, want, got)
 		}

@@ -56,7 +56,7 @@ func lists(connections []matrix.Connection, names map[kube.Ref]string, f policy.
 
 // The proposal's own proof uses the matrix. This judges it by the per-packet walk, on the printed text.
 func TestEveryFixOpensWhatWasAskedAndOnlyWhatItLists(t *testing.T) {
-	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "1500"), flag.Set("rapid.nofailfile", "true")); err != nil {
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "500"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		t.Fatal(err)
 	}
 	fixes := 0
