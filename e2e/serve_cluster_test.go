@@ -27,6 +27,8 @@ func TestKubectlWorksThroughServeDuringARollingRestart(t *testing.T) {
 		}}))
 		lines = append(lines, fmt.Sprintf("server cp%d %s check", i+1, servers[i].Address))
 	}
+	// The first server shows its drain only to a check that has a certificate.
+	lines[0] += " check-ssl verify none crt " + cluster.Admin.PEMFile
 	s := startServe(t, lines)
 	kubectl := cluster.Kubectl(t, s.front)
 	run := func(args ...string) string {

@@ -136,12 +136,20 @@ func checkCases(t *testing.T) []checkCase {
 	}
 }
 
+// crowdedOut reports a timeout that may have come of all the cases' running at once.
+func crowdedOut(got string, want stat.CheckStatus) bool {
+	return strings.HasSuffix(got, "TOUT") && got != string(want)
+}
+
 func TestVerdictsEqualHAProxys(t *testing.T) {
 	t.Parallel()
 	cases := checkCases(t)
+	section := func(c checkCase) string {
+		return c.sections() + fmt.Sprintf("server s %s check inter 1500ms\n", c.server)
+	}
 	text := lab.Global
 	for _, c := range cases {
-		text += c.sections() + fmt.Sprintf("server s %s check inter 1500ms\n", c.server)
+		text += section(c)
 	}
 	haproxy := lab.StartHAProxy(t, text)
 	probes := Run(t.Context(), targetsOf(text, false), Options{Samples: 1, Patience: 5 * time.Second})
@@ -154,9 +162,12 @@ func TestVerdictsEqualHAProxys(t *testing.T) {
 			var recorded lab.ServerState
 			lab.Eventually(t, "a finished check", func() bool {
 				recorded = haproxy.Server(t, c.name+"/s")
-				return recorded.CheckStatus != "INI" && !strings.HasPrefix(recorded.CheckStatus, "*")
+				return recorded.CheckStatus != "INI" && !strings.HasPrefix(recorded.CheckStatus, "*") && !crowdedOut(recorded.CheckStatus, c.want)
 			})
 			server := probes.Servers[i]
+			if len(server.Replays) == 1 && crowdedOut(string(server.Replays[0].Verdict.Status), c.want) {
+				server = Run(t.Context(), targetsOf(lab.Global+section(c), false), Options{Samples: 1, Patience: 5 * time.Second}).Servers[0]
+			}
 			if len(server.Replays) != 1 {
 				t.Fatalf("not replayed: %s", server.NotReplayed)
 			}

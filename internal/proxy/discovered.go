@@ -154,7 +154,7 @@ func (k *backend) chooseList() {
 		switch {
 		case !k.followed:
 		case retired:
-			k.announce(logging.Notice, "%s leaves the pool: the cluster does not list %s.", v.title(), v.address)
+			k.announce(logging.Notice, "%s leaves the pool: the cluster does not list it.", v.title())
 		case v.discovered:
 			k.announce(logging.Notice, "%s joins the pool: the cluster lists it.", v.title())
 		default:

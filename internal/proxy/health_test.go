@@ -209,6 +209,19 @@ func TestAPauseOfAllServersCutsNothing(t *testing.T) {
 	equal(t, "who answers on the held connection", ask(held[0]), "a")
 }
 
+func TestA403RightAfterARestartIsNotYetReady(t *testing.T) {
+	t.Parallel()
+	r, a, _ := startPair(t, proxy.Options{})
+	r.awaitRank("a", status.RankReady)
+	a.frozen.Store(true)
+	r.awaitRank("a", status.RankDead)
+	a.health.Store(403)
+	a.frozen.Store(false)
+	r.awaitRank("a", status.RankNotReady)
+	r.Skip(time.Minute)
+	r.awaitRank("a", status.RankReady)
+}
+
 func TestAReplayHidesAFrozenServer(t *testing.T) {
 	t.Parallel()
 	a, b := startAPI(t, "a", lab.FreeAddress(t)), startAPI(t, "b", lab.FreeAddress(t))

@@ -3,6 +3,7 @@
 package proxy
 
 import (
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +20,8 @@ const (
 	// patientLimit tells slow handshakes from none, while no server is brisk.
 	patientLimit = 5 * time.Second
 	maxProbes    = 3
+	// startLimit is how long after its return a server may take to load its roles.
+	startLimit = 15 * time.Second
 	// maxGuesses is how often servers that may not be API servers are asked.
 	maxGuesses = 3
 )
@@ -45,6 +48,17 @@ type readyzProbe struct {
 	// era tells these probes from those of an earlier address.
 	era  int
 	last stat.Check
+	// open says that it has let a probe see its health, and deadAt when it last gave no answer.
+	open   bool
+	deadAt instant
+}
+
+// stillStarting tells the 403 of a server that has not loaded its roles yet from one that is meant.
+func (r *readyzProbe) stillStarting(f finding, code int, now instant) bool {
+	if r.open = r.open || code == http.StatusOK; f.rank == rankDead {
+		r.deadAt = now
+	}
+	return code == http.StatusForbidden && r.open && r.deadAt != 0 && now-r.deadAt < startLimit
 }
 
 func (r *readyzProbe) forget() {
@@ -160,6 +174,9 @@ func (v *server) answered(result probe.Result, began instant) {
 	f := judged(result, result.Passed(), began)
 	if f.brisk = f.brisk && result.Duration < briskLimit; f.rank == rankReady && slowToGreet(result) {
 		f.rank, r.last = rankSlow, stat.Check{Status: stat.L6Timeout, Info: "the handshake is slow", Duration: result.Duration}
+	}
+	if r.stillStarting(f, result.Code, k.b.now) {
+		f.rank, f.brisk, r.last.Status, r.last.Info = rankNotReady, false, stat.L7Status, "it is still starting"
 	}
 	v.note(f, f.rank)
 	k.review()

@@ -57,7 +57,9 @@ func bootSystemd(t *testing.T) {
 	self, err := os.Executable()
 	must(t, err)
 	scratch := t.TempDir()
-	if out, err := exec.Command("sh", "-c", `cd ../../.. && cp deploy/systemd/fairway-serve.service "$0" && go build -o "$0" ./cmd/fairway`, scratch).CombinedOutput(); err != nil {
+	_, err = lab.BuildFairway(scratch)
+	must(t, err)
+	if out, err := exec.Command("cp", "../../../deploy/systemd/fairway-serve.service", scratch).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
