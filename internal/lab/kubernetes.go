@@ -30,22 +30,9 @@ func StartEtcd(t testing.TB) *Etcd {
 		"--initial-advertise-peer-urls="+peer,
 		"--initial-cluster=default="+peer,
 	)}
-	e.waitHealthy(t)
-	return e
-}
-
-// Restart kills etcd if it runs, starts it with the same data, and waits until it is healthy.
-func (e *Etcd) Restart(t testing.TB) {
-	t.Helper()
-	e.Kill()
-	e.launch(t)
-	e.waitHealthy(t)
-}
-
-func (e *Etcd) waitHealthy(t testing.TB) {
-	t.Helper()
 	client := &http.Client{Transport: transport(), Timeout: 5 * time.Second}
 	must(t, e.await("become healthy", func() bool { return getOK(client, e.URL+"/health") == nil }))
+	return e
 }
 
 // Cluster is what API servers share.
