@@ -205,7 +205,10 @@ func (r *reader) finish() *Timeline {
 
 func (r *reader) timeline(settle func(*Stamp) bool) *Timeline {
 	t := &Timeline{Lines: r.lines, Recognised: min(r.recognised, r.lines), End: r.clock.time(r.end)}
-	t.Events = r.events.finish(settle)
+	if t.Events = r.events.finish(settle); len(t.Events) > 0 {
+		// An answer may be understood only when its command ends, after its line was counted.
+		t.Recognised = max(t.Recognised, 1)
+	}
 	t.Flows = r.flows.finish(r)
 	note := func(n int, format string) {
 		if n > 0 {
