@@ -1,14 +1,106 @@
 package kube
 
-import "fairway/internal/source"
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	"fairway/internal/source"
+)
 
 // Documents are the YAML documents or JSON values of a file, whatever their kind.
 // With an error, which is a *SyntaxError, come those that stood before the fault.
 func Documents(f *source.File) ([]Value, error) {
 	var values []Value
-	err := documents(f, func(v Value) error {
-		values = append(values, v)
+	r := documentReader{f, maxValues}
+	err := r.read(func(doc document) error {
+		if doc.readItems != nil {
+			return r.tooLarge(doc.At().Line())
+		}
+		values = append(values, doc.Value)
 		return nil
 	})
 	return values, err
+}
+
+// document is one YAML document or JSON value.
+type document struct {
+	Value
+	// readItems is set for a list that is too large to hold. Value is then the list without its items.
+	readItems func(yield func(Value) error) error
+}
+
+// notation is how YAML or JSON is parsed and taken apart.
+type notation struct {
+	decode    func(*source.File, stretch, func(Value) error) error
+	documents func(stretch) iter.Seq[stretch]
+	splitList func(stretch) splitList
+}
+
+// documentReader parses no more than limit values of a file at a time.
+type documentReader struct {
+	file  *source.File
+	limit int
+}
+
+func (r documentReader) read(yield func(document) error) error {
+	for offset, text := range outputs(strings.TrimPrefix(r.file.Text, "\ufeff")) {
+		n := notation{decodeYAML, yamlDocuments, splitYAML}
+		if isJSON(text) {
+			n = notation{decodeJSON, jsonValues, splitJSON}
+		}
+		if err := r.readOutput(n, stretch{text, offset}, yield); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r documentReader) readOutput(n notation, output stretch, yield func(document) error) error {
+	whole := func(v Value) error { return yield(document{Value: v}) }
+	if r.fits(output) {
+		return n.decode(r.file, output, whole)
+	}
+	for s := range n.documents(output) {
+		var err error
+		if r.fits(s) {
+			err = n.decode(r.file, s, whole)
+		} else {
+			err = r.readApart(n, s, yield)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r documentReader) readApart(n notation, s stretch, yield func(document) error) error {
+	list := n.splitList(s)
+	if list.items == nil || countValues(list.shell.text)-list.emptied > r.limit {
+		return r.tooLarge(s.offset + 1)
+	}
+	readItems := func(yield func(Value) error) error {
+		for item := range list.items {
+			if !r.fits(item) {
+				return r.tooLarge(item.offset + 1)
+			}
+			if err := n.decode(r.file, item, yield); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	return n.decode(r.file, list.shell, func(shell Value) error { return yield(document{shell, readItems}) })
+}
+
+func (r documentReader) fits(s stretch) bool {
+	return len(s.text) <= r.limit || countValues(s.text) <= r.limit
+}
+
+func (r documentReader) tooLarge(line int) error {
+	return &SyntaxError{
+		source.Cite{File: r.file.Name, Line: line},
+		fmt.Sprintf("this object has more than %d lines and values, which only a list as kubectl prints it may have", r.limit),
+	}
 }

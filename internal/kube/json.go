@@ -16,6 +16,10 @@ func isJSON(text string) bool {
 	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
 		return false
 	}
+	// The decoder would hold several copies of one large value.
+	if json.Valid([]byte(text)) {
+		return true
+	}
 	decoder := json.NewDecoder(strings.NewReader(text))
 	for decoder.More() {
 		if decoder.Decode(new(skippedJSON)) != nil {
@@ -36,9 +40,9 @@ type jsonReader struct {
 	tooDeep  bool
 }
 
-func decodeJSON(f *source.File, text string, offset int, yield func(Value) error) error {
-	r := &jsonReader{text: text, line: 1}
-	for r.skip(); r.at < len(text); r.skip() {
+func decodeJSON(f *source.File, s stretch, yield func(Value) error) error {
+	r, offset := &jsonReader{text: s.text, line: 1}, s.offset
+	for r.skip(); r.at < len(r.text); r.skip() {
 		root := r.value(0)
 		if r.tooDeep {
 			return &SyntaxError{source.Cite{File: f.Name, Line: root.Line + offset}, fmt.Sprintf("it is nested more than %d deep", MaxDepth)}
@@ -79,15 +83,38 @@ func (r *jsonReader) value(depth int) *yaml.Node {
 	case '"':
 		node.Value = r.quoted()
 	default:
-		start := r.at
-		for r.at++; r.at < len(r.text) && strings.IndexByte(",]} \t\r\n[{\"", r.text[r.at]) < 0; {
-			r.at++
-		}
-		if node.Value = r.text[start:r.at]; node.Value == "null" {
+		if node.Value = r.bare(); node.Value == "null" {
 			node.Tag = "!!null"
 		}
 	}
 	return node
+}
+
+// pass moves over a value without building it.
+func (r *jsonReader) pass() {
+	for depth := 0; ; r.skip() {
+		switch r.text[r.at] {
+		case '{', '[':
+			r.at, depth = r.at+1, depth+1
+		case '}', ']':
+			r.at, depth = r.at+1, depth-1
+		case '"':
+			r.quoted()
+		default:
+			r.bare()
+		}
+		if depth == 0 {
+			return
+		}
+	}
+}
+
+func (r *jsonReader) bare() string {
+	start := r.at
+	for r.at++; r.at < len(r.text) && strings.IndexByte(",]} \t\r\n[{\"", r.text[r.at]) < 0; {
+		r.at++
+	}
+	return r.text[start:r.at]
 }
 
 func (r *jsonReader) quoted() string {

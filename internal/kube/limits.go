@@ -6,11 +6,21 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"fairway/internal/source"
 )
 
 const (
 	// MaxFileSize is the size limit of one file of manifests.
 	MaxFileSize = 256 << 20
+	// maxFileValues and maxValues bound a file and one object in it, as countValues counts.
+	maxFileValues = 20_000_000
+	maxValues     = 1_000_000
+	// MaxObjects is how many objects a cluster may have, and MaxPods how many of them may be pods and workloads.
+	MaxPods    = 150_000
+	MaxObjects = 500_000
+	// maxPolicyNodes bounds the policies, which are kept whole.
+	maxPolicyNodes = 5_000_000
 	// MaxDepth is how deeply a manifest may nest.
 	MaxDepth = 200
 	// Aliases may make a document this many times larger than it is written.
@@ -19,6 +29,40 @@ const (
 	// A long text counts as many nodes, since a selector is parsed wherever it stands.
 	bytesPerNode = 16
 )
+
+// countValues tells, without parsing, how large the tree of some YAML or JSON can get:
+// it has at most three nodes for each of these marks.
+func countValues(text string) int {
+	count := 0
+	for _, mark := range []string{"\n", "\r", ",", "[", "{", "- ", "-\t", "? ", "?\t", "\u0085", "\u2028", "\u2029"} {
+		count += strings.Count(text, mark)
+	}
+	return count - strings.Count(text, "\r\n")
+}
+
+// countNodes is the size of a tree as it is written.
+func countNodes(node *yaml.Node) int {
+	count := 1
+	for _, child := range node.Content {
+		count += countNodes(child)
+	}
+	return count
+}
+
+// checkRoom refuses a cluster that has grown too large with the object at this place.
+func (o *Objects) checkRoom(at source.Span) error {
+	switch {
+	case o.Count > MaxObjects:
+		return &SyntaxError{at.Cite(), fmt.Sprintf("there are more than %d objects: %s", MaxObjects, passFewer)}
+	case len(o.Pods) > MaxPods:
+		return &SyntaxError{at.Cite(), fmt.Sprintf("there are more than %d pods and workloads: %s", MaxPods, passFewer)}
+	case o.policyNodes > maxPolicyNodes:
+		return &SyntaxError{at.Cite(), fmt.Sprintf("the policies have more than %d keys and values: %s", maxPolicyNodes, passFewer)}
+	}
+	return nil
+}
+
+const passFewer = "pass only the namespaces that matter"
 
 // measure counts a document's nodes as written and as its aliases expand, without expanding them.
 type measure struct {

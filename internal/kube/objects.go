@@ -50,7 +50,8 @@ type Objects struct {
 	// Hidden names the kinds that could not be listed, such as "networkpolicies.projectcalico.org".
 	Hidden []string
 	// Count is the number of objects read, whether or not they matter.
-	Count int
+	Count       int
+	policyNodes int
 }
 
 // Node is a machine of the cluster.
@@ -73,15 +74,39 @@ func (o *Objects) Read(f *source.File, namespace string) error {
 	if len(f.Text) > MaxFileSize {
 		return fmt.Errorf("%s is larger than %d MiB", f.Name, MaxFileSize>>20)
 	}
+	if countValues(f.Text) > maxFileValues {
+		return fmt.Errorf("%s has more than %d lines and values: %s", f.Name, maxFileValues, passFewer)
+	}
+	return o.read(documentReader{f, maxValues}, cmp.Or(namespace, "default"))
+}
+
+func (o *Objects) read(r documentReader, namespace string) error {
 	before := *o
-	err := documents(f, func(doc Value) error { return o.add(doc, "", "", cmp.Or(namespace, "default")) })
+	err := r.read(func(doc document) error {
+		if err := o.add(doc.Value, "", "", namespace); err != nil || doc.readItems == nil {
+			return err
+		}
+		apiVersion, kind, isList := itemType(doc.Value, doc.Get("apiVersion").Text(), doc.Get("kind").Text())
+		if !isList {
+			return r.tooLarge(doc.At().Line())
+		}
+		return doc.readItems(func(item Value) error { return o.add(item, apiVersion, kind, namespace) })
+	})
 	if err != nil {
 		*o = before
 	}
 	return err
 }
 
-// add takes one object or a list of them. The items of a typed list leave out their kind.
+// itemType is the type of a list's items. Those of a typed list do not give their own.
+func itemType(doc Value, apiVersion, kind string) (itemVersion, itemKind string, isList bool) {
+	if kind == "List" {
+		apiVersion = ""
+	}
+	return apiVersion, strings.TrimSuffix(kind, "List"), doc.IsList() || strings.HasSuffix(kind, "List") && !doc.Get("spec").IsSet()
+}
+
+// add takes one object or a list of them.
 func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 	apiVersion, kind = cmp.Or(doc.Get("apiVersion").Text(), apiVersion), cmp.Or(doc.Get("kind").Text(), kind)
 	if again := doc.repeated("kind"); again.IsSet() {
@@ -91,12 +116,9 @@ func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 	if kind == "" && apiVersion != "" && items.IsList() {
 		return &SyntaxError{doc.At().Cite(), "this list has no kind, which kubectl prints last: it may have been cut off"}
 	}
-	if doc.IsList() || strings.HasSuffix(kind, "List") && !doc.Get("spec").IsSet() {
-		if kind == "List" {
-			apiVersion = ""
-		}
+	if itemVersion, itemKind, isList := itemType(doc, apiVersion, kind); isList {
 		for _, item := range append(doc.Items(), items.Items()...) {
-			if err := o.add(item, apiVersion, strings.TrimSuffix(kind, "List"), namespace); err != nil {
+			if err := o.add(item, itemVersion, itemKind, namespace); err != nil {
 				return err
 			}
 		}
@@ -122,11 +144,11 @@ func (o *Objects) add(doc Value, apiVersion, kind, namespace string) error {
 	if object.IsHidden() {
 		o.Hidden = append(o.Hidden, object.Name)
 	}
-	if !o.addCore(object, doc) && bearsOnPolicy(object) {
+	if !o.addCore(object, doc) && bearsOnPolicy(object) && doc.IsSet() {
 		object.Body = doc
-		o.Others = append(o.Others, object)
+		o.Others, o.policyNodes = append(o.Others, object), o.policyNodes+countNodes(doc.node)
 	}
-	return nil
+	return o.checkRoom(object.At)
 }
 
 func bearsOnPolicy(o Object) bool {

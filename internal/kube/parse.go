@@ -37,22 +37,8 @@ type SyntaxError struct {
 
 func (e *SyntaxError) Error() string { return e.At.Place() + ": " + e.Message }
 
-// documents yields each YAML document of a file, and each of several JSON values in a row.
-func documents(f *source.File, yield func(Value) error) error {
-	for offset, text := range outputs(strings.TrimPrefix(f.Text, "\ufeff")) {
-		decode := decodeYAML
-		if isJSON(text) {
-			decode = decodeJSON
-		}
-		if err := decode(f, text, offset, yield); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func decodeYAML(f *source.File, text string, offset int, yield func(Value) error) error {
-	decoder := yaml.NewDecoder(strings.NewReader(text))
+func decodeYAML(f *source.File, s stretch, yield func(Value) error) error {
+	decoder, offset := yaml.NewDecoder(strings.NewReader(s.text)), s.offset
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {

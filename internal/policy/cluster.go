@@ -45,9 +45,6 @@ type Cluster struct {
 	hostsPoliced bool
 }
 
-// MaxPeers is the most pods and podless workloads that a cluster may have.
-const MaxPeers = 150000
-
 // Compile builds a cluster. An invalid policy is no error: it is ignored, as it would be by Calico.
 func Compile(objects *kube.Objects, opts Options) (*Cluster, error) {
 	c := &Cluster{
@@ -55,8 +52,8 @@ func Compile(objects *kube.Objects, opts Options) (*Cluster, error) {
 		inherited: map[string]kube.Labels{}, accounts: map[string]kube.Labels{}, byNamespace: map[string][]*Peer{},
 		podAt: map[netip.Addr]*Peer{}, nodeAt: map[netip.Addr]string{}, tunnels: map[string][]netip.Addr{}, serviceByID: map[string]*Service{},
 	}
-	if len(objects.Pods) > MaxPeers {
-		return nil, fmt.Errorf("there are more than %d pods and workloads", MaxPeers)
+	if len(objects.Pods) > kube.MaxPods {
+		return nil, fmt.Errorf("there are more than %d pods and workloads", kube.MaxPods)
 	}
 	c.UsesCalico = c.Version != 0 || slices.ContainsFunc(objects.Others, kube.Object.IsCalico)
 	for _, namespace := range objects.Namespaces {

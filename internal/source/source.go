@@ -5,17 +5,22 @@ import (
 	"sort"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 // File is a named text held whole. Logs are too large for that and are quoted with Cite.
 type File struct {
-	Name   string
-	Text   string
-	starts []int
+	Name, Text string
+	// starts indexes the lines at first need, so that a file can be refused for having too many.
+	starts func() []int
 }
 
-// NewFile indexes the lines of text.
+// NewFile names a text.
 func NewFile(name, text string) *File {
+	return &File{name, text, sync.OnceValue(func() []int { return lineStarts(text) })}
+}
+
+func lineStarts(text string) []int {
 	starts := make([]int, 1, strings.Count(text, "\n")+1)
 	for at := 0; ; {
 		next := strings.IndexByte(text[at:], '\n')
@@ -25,25 +30,26 @@ func NewFile(name, text string) *File {
 		at += next + 1
 		starts = append(starts, at)
 	}
-	return &File{Name: name, Text: text, starts: starts}
+	return starts
 }
 
 // Whole spans all of the file.
 func (f *File) Whole() Span { return Span{f, 0, len(f.Text)} }
 
 // LineCount is the number of lines. An empty file has one.
-func (f *File) LineCount() int { return len(f.starts) }
+func (f *File) LineCount() int { return len(f.starts()) }
 
 // LineSpan covers line n, counted from 1, with its line ending.
 // It is the zero Span if the file has no such line.
 func (f *File) LineSpan(n int) Span {
+	starts := f.starts()
 	switch {
-	case n < 1 || n > len(f.starts):
+	case n < 1 || n > len(starts):
 		return Span{}
-	case n == len(f.starts):
-		return Span{f, f.starts[n-1], len(f.Text)}
+	case n == len(starts):
+		return Span{f, starts[n-1], len(f.Text)}
 	}
-	return Span{f, f.starts[n-1], f.starts[n]}
+	return Span{f, starts[n-1], starts[n]}
 }
 
 // Newline is the line ending that the file uses.
@@ -76,7 +82,7 @@ func (s Span) Line() int {
 	if s.IsZero() {
 		return 0
 	}
-	return sort.SearchInts(s.File.starts, s.Start+1)
+	return sort.SearchInts(s.File.starts(), s.Start+1)
 }
 
 // FullLine widens the span to the whole line on which it starts.

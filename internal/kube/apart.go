@@ -1,0 +1,124 @@
+package kube
+
+import (
+	"iter"
+	"strings"
+)
+
+// A list of a whole cluster would take gigabytes as one tree, so a large one is cut into its items
+// before it is parsed.
+
+// stretch is some of a file's text, after offset lines.
+type stretch struct {
+	text   string
+	offset int
+}
+
+// cut is the text between two bytes, whose lines are counted from the start of s.
+func (s stretch) cut(from, to int) stretch {
+	return stretch{s.text[from:to], s.offset + strings.Count(s.text[:from], "\n")}
+}
+
+// splitList is a list without its items, on the same lines, and the items. Those are nil if it is no list.
+type splitList struct {
+	shell stretch
+	// emptied is the number of lines on which the items stood.
+	emptied int
+	items   iter.Seq[stretch]
+}
+
+// without puts an empty list in place of the items, which stand between two bytes.
+func (s stretch) without(from, to int, items iter.Seq[stretch]) splitList {
+	lines := strings.Count(s.text[from:to], "\n")
+	return splitList{stretch{s.text[:from] + " []" + strings.Repeat("\n", lines) + s.text[to:], s.offset}, lines, items}
+}
+
+// yamlDocuments yields each document with the marker that opens it.
+func yamlDocuments(s stretch) iter.Seq[stretch] {
+	return s.splitAt(func(line string) bool { return startsWithWord(line, "---") })
+}
+
+// splitAt yields stretches that each start at a line that opens one.
+func (s stretch) splitAt(opens func(line string) bool) iter.Seq[stretch] {
+	return func(yield func(stretch) bool) {
+		start, at, first, lines := 0, 0, 0, 0
+		for line := range strings.Lines(s.text) {
+			if at > start && opens(line) {
+				if !yield(stretch{s.text[start:at], s.offset + first}) {
+					return
+				}
+				start, first = at, lines
+			}
+			at, lines = at+len(line), lines+1
+		}
+		yield(stretch{s.text[start:], s.offset + first})
+	}
+}
+
+func startsWithWord(line, word string) bool {
+	rest, starts := strings.CutPrefix(line, word)
+	return starts && (rest == "" || strings.IndexByte(" \t\r\n", rest[0]) >= 0)
+}
+
+func holdsNothing(line string) bool {
+	line = strings.TrimLeft(line, " \t\r\n")
+	return line == "" || line[0] == '#'
+}
+
+// splitYAML takes apart a document that is a block list, or has one under "items". Each item is a list of one.
+func splitYAML(s stretch) splitList {
+	var dash string
+	from, at, atTop, afterKey := 0, 0, true, false
+	for line := range strings.Lines(s.text) {
+		if holdsNothing(line) || at == 0 && startsWithWord(line, "---") {
+			at += len(line)
+			continue
+		}
+		content := strings.TrimLeft(line, " ")
+		indent := len(line) - len(content)
+		if dash != "" && indent < len(dash) && !startsWithWord(line, dash) {
+			break
+		}
+		if dash == "" && (atTop || afterKey) && startsWithWord(content, "-") {
+			from, dash = at, line[:indent+1]
+		}
+		at, atTop, afterKey = at+len(line), false, startsWithWord(line, "items:") && holdsNothing(line[len("items:"):])
+	}
+	if dash == "" {
+		return splitList{}
+	}
+	return s.without(from, at, s.cut(from, at).splitAt(func(line string) bool { return startsWithWord(line, dash) }))
+}
+
+// jsonValues yields each of the values that stand in a row.
+func jsonValues(s stretch) iter.Seq[stretch] {
+	return func(yield func(stretch) bool) {
+		r := &jsonReader{text: s.text}
+		for r.skip(); r.at < len(s.text); r.skip() {
+			start, line := r.at, r.line
+			if r.pass(); !yield(stretch{s.text[start:r.at], s.offset + line}) {
+				return
+			}
+		}
+	}
+}
+
+// splitJSON takes apart an array, or an object that has one under "items".
+func splitJSON(s stretch) splitList {
+	from, to := 0, len(s.text)
+	if s.text[0] == '{' {
+		r := &jsonReader{text: s.text, at: 1}
+		for r.skip(); s.text[r.at] != '}'; r.skip() {
+			key := r.quoted()
+			r.skip()
+			start := r.at
+			if r.pass(); key == "items" {
+				from, to = start, r.at
+			}
+		}
+	}
+	if s.text[from] != '[' {
+		return splitList{}
+	}
+	return s.without(from, to, jsonValues(s.cut(from+1, to-1)))
+}
