@@ -2,10 +2,8 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -15,15 +13,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-const (
-	maxAnswerSize = 256 << 20
-	// maxTries bounds both the requests to a busy server and the restarts of a list.
-	maxTries = 4
-)
+// maxTries bounds both the requests to a busy server and the restarts of a list.
+const maxTries = 4
 
 type api struct {
 	client *http.Client
 	server *url.URL
+	room   room
 }
 
 // connect follows kubectl's rules, less its fallback on localhost:8080. It also returns the context's namespace.
@@ -74,39 +70,45 @@ func hasStatus(err error, code int) bool {
 	return ok && status.code == code
 }
 
-// get decodes one answer, and asks again if the server says that it is busy.
-func get[T any](ctx context.Context, a *api, path string, query url.Values, timeout time.Duration) (T, error) {
+// get decodes one small answer.
+func get[T any](ctx context.Context, a *api, path string) (T, error) {
+	var answer T
+	err := a.ask(ctx, path, nil, DiscoveryTimeout, func(body *answerReader) error { return decodeNext(body, &answer) })
+	return answer, err
+}
+
+// ask has one answer read, and asks again if the server says that it is busy.
+func (a *api) ask(ctx context.Context, path string, query url.Values, timeout time.Duration, read func(*answerReader) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errors.New("it did not answer in "+timeout.String()))
 	defer cancel()
 	target := a.server.JoinPath(path)
 	target.RawQuery = query.Encode()
 	for try := 1; ; try++ {
-		answer, err := getOnce[T](ctx, a.client, target)
+		err := a.askOnce(ctx, target, read)
 		if err != nil && ctx.Err() != nil {
-			return answer, context.Cause(ctx)
+			return context.Cause(ctx)
 		}
 		busy, ok := errors.AsType[*statusError](err)
 		if !ok || busy.code != http.StatusTooManyRequests || try == maxTries {
-			return answer, err
+			return err
 		}
 		select {
 		case <-time.After(busy.retryAfter):
 		case <-ctx.Done():
-			return answer, err
+			return err
 		}
 	}
 }
 
-func getOnce[T any](ctx context.Context, client *http.Client, target *url.URL) (T, error) {
-	var answer T
+func (a *api) askOnce(ctx context.Context, target *url.URL, read func(*answerReader) error) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
-		return answer, err
+		return err
 	}
 	request.Header.Set("Accept", "application/json")
-	response, err := client.Do(request)
+	response, err := a.client.Do(request)
 	if err != nil {
-		return answer, errors.Unwrap(err)
+		return errors.Unwrap(err)
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
@@ -114,14 +116,7 @@ func getOnce[T any](ctx context.Context, client *http.Client, target *url.URL) (
 		if err != nil {
 			seconds = 1
 		}
-		return answer, &statusError{response.StatusCode, time.Duration(seconds) * time.Second}
+		return &statusError{response.StatusCode, time.Duration(seconds) * time.Second}
 	}
-	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerSize))
-	if err != nil {
-		return answer, err
-	}
-	if err := json.Unmarshal(body, &answer); err != nil {
-		return answer, fmt.Errorf("its answer is not Kubernetes' JSON: %w", err)
-	}
-	return answer, nil
+	return read(newAnswerReader(response.Body))
 }

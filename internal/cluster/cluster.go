@@ -45,6 +45,8 @@ func List(ctx context.Context, opts Options) (Listing, error) {
 	defer api.client.CloseIdleConnections()
 	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errors.New("it took more than "+Timeout.String()))
 	defer cancel()
+	ctx, api.room.giveUp = context.WithCancelCause(ctx)
+	defer api.room.giveUp(nil)
 
 	lists, err := api.discover(ctx)
 	if err == nil {

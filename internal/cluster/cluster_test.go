@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -35,6 +36,16 @@ func refuse(code int) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Retry-After", "0")
 		w.WriteHeader(code)
+	}
+}
+
+// flood sends far more than any limit allows, unless the client hangs up.
+func flood(start, piece string) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		_, err := io.WriteString(w, start)
+		for chunk, sent := strings.Repeat(piece, 1<<12), 0; err == nil && sent < 4*maxValueSize; sent += len(chunk) {
+			_, err = io.WriteString(w, chunk)
+		}
 	}
 }
 
@@ -129,6 +140,9 @@ func TestWhatIsHidden(t *testing.T) {
 		"the pages never end":            {routes{"/api/v1/nodes": listOf("again", "a")}, "nodes"},
 		"the token always expires":       {routes{"/api/v1/nodes": refuse(410)}, "nodes"},
 		"the server is always busy":      {routes{"/api/v1/nodes": refuse(429)}, "nodes"},
+		"an object never ends":           {routes{"/api/v1/nodes": flood(`{"kind": "NodeList", "items": [{"spec": "`, "a")}, "nodes"},
+		"a page has a second list":       {routes{"/api/v1/nodes": answer(`{"kind": "NodeList", "items": []} {}`)}, "nodes"},
+		"an empty list is null":          {routes{"/api/v1/nodes": answer(`{"items": null, "kind": "NodeList"}`)}, ""},
 		"a redirect":                     {routes{"/api/v1/nodes": http.RedirectHandler("/elsewhere", http.StatusFound).ServeHTTP}, "nodes"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -197,17 +211,38 @@ func TestNoClusterSuggestsFiles(t *testing.T) {
 	t.Setenv("KUBECONFIG", missing)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for want, opts := range map[string]Options{
-		"no kubeconfig":        {},
-		"no such file":         {Kubeconfig: missing},
-		"other":                {Kubeconfig: serve(t, nil).Kubeconfig, Context: "other"},
-		"list the pods":        serve(t, routes{"/api/v1/pods": refuse(403)}),
-		"your credentials":     serve(t, routes{"/apis": refuse(401)}),
-		"not Kubernetes' JSON": serve(t, routes{"/apis": answer("<html>")}),
-		"not a Kubernetes API": serve(t, routes{"/apis": answer("{}")}),
+		"no kubeconfig":            {},
+		"no such file":             {Kubeconfig: missing},
+		"other":                    {Kubeconfig: serve(t, nil).Kubeconfig, Context: "other"},
+		"list the pods":            serve(t, routes{"/api/v1/pods": refuse(403)}),
+		"your credentials":         serve(t, routes{"/apis": refuse(401)}),
+		"not Kubernetes' JSON":     serve(t, routes{"/apis": answer("<html>")}),
+		"not a Kubernetes API":     serve(t, routes{"/apis": answer("{}")}),
+		"larger than 8 MiB":        serve(t, routes{"/apis": flood(`{"groups": [`, "{},")}),
+		"more than 500000 objects": serve(t, routes{"/api/v1/nodes": flood(`{"items": [`, "{},")}),
+		"versions of API groups":   serve(t, routes{"/apis": answer(`{"kind": "APIGroupList", "groups": [` + strings.Repeat(`{"name": "a.b"},`, maxKinds+1) + "{}]}")}),
 	} {
 		if _, err := List(t.Context(), opts); err == nil || !strings.Contains(err.Error(), want) || !strings.HasSuffix(err.Error(), "with -f") {
 			t.Errorf("want %q and -f, got: %v", want, err)
 		}
+	}
+}
+
+func TestRoomIsSharedAndGivenBack(t *testing.T) {
+	var reason error
+	r := room{giveUp: func(err error) { reason = err }}
+	large := object{Spec: make(json.RawMessage, maxKept/64)}
+	held := slices.Repeat([]object{large}, 63)
+	for range 2 {
+		r.giveBack(held[:r.objects.Load()])
+		for _, o := range held {
+			if err := r.take(o); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if err := errors.Join(r.take(large), r.take(large)); reason == nil || !errors.Is(err, reason) {
+		t.Errorf("past the limit: %v, and gave up for %v", err, reason)
 	}
 }
 
@@ -227,6 +262,17 @@ func FuzzTextSurvivesThePage(f *testing.F) {
 		items, err := itemsOf([]*list{{kind: k, objects: []object{o}}})
 		if objects, page := read(t, items); err != nil || objects.Others[0].Body.Get("spec", "selector").Text() != text {
 			t.Errorf("%q became %s (%v)", text, page, err)
+		}
+	})
+}
+
+func FuzzPage(f *testing.F) {
+	f.Add(`{"kind": "PodList", "metadata": {"continue": "a"}, "other": [1], "items": [{"metadata": {"name": "a"}}, {}]}`)
+	f.Add(`{"items": null, "kind": "List"}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		_, err := newAnswerReader(strings.NewReader(text)).readPage(func(object) error { return nil })
+		if err == nil && !json.Valid([]byte(text)) {
+			t.Errorf("%q was taken for a whole page", text)
 		}
 	})
 }

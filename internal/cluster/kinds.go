@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -94,7 +95,7 @@ type apiResources struct {
 
 // discover returns an empty list for each kind to read. Those of a failing group have its error.
 func (a *api) discover(ctx context.Context) ([]*list, error) {
-	answer, err := get[apiGroups](ctx, a, "/apis", nil, DiscoveryTimeout)
+	answer, err := get[apiGroups](ctx, a, "/apis")
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +119,9 @@ func (a *api) discover(ctx context.Context) ([]*list, error) {
 			}
 		}
 	}
+	if len(versions) > maxKinds {
+		return nil, fmt.Errorf("it has more than %d versions of API groups", maxKinds)
+	}
 	inParallel(versions, func(v *groupVersion) { v.kinds, v.err = a.kindsOf(ctx, v.group, v.version) })
 	for _, v := range versions {
 		if v.err != nil {
@@ -127,6 +131,9 @@ func (a *api) discover(ctx context.Context) ([]*list, error) {
 			if find(lists, k.group, k.resource) == nil {
 				lists = append(lists, &list{kind: k, err: v.err})
 			}
+			if len(lists) > maxKinds {
+				return nil, fmt.Errorf("it has more than %d kinds of policy", maxKinds)
+			}
 		}
 	}
 	slices.SortStableFunc(lists, func(a, b *list) int { return cmp.Compare(a.group, b.group) })
@@ -134,7 +141,7 @@ func (a *api) discover(ctx context.Context) ([]*list, error) {
 }
 
 func (a *api) kindsOf(ctx context.Context, group, version string) ([]kind, error) {
-	answer, err := get[apiResources](ctx, a, "/apis/"+group+"/"+version, nil, DiscoveryTimeout)
+	answer, err := get[apiResources](ctx, a, "/apis/"+group+"/"+version)
 	var kinds []kind
 	calico := calicoKinds(group, version)
 	for _, r := range answer.Resources {

@@ -92,38 +92,35 @@ func (a *api) readAll(ctx context.Context, k kind, labels string) ([]object, err
 	}
 }
 
-type page struct {
-	Kind     string
-	Metadata struct{ Continue string }
-	Items    []object
-}
-
 func (a *api) readPages(ctx context.Context, k kind, labels string) ([]object, error) {
 	query := url.Values{"limit": {strconv.Itoa(pageSize)}}
 	if labels != "" {
 		query.Set("labelSelector", labels)
 	}
 	var objects []object
+	keep := func(o object) error {
+		if err := o.prune(k); err != nil {
+			return fmt.Errorf("cannot decode %s: %w", o.Metadata.Name, err)
+		}
+		objects = append(objects, o)
+		return a.room.take(o)
+	}
 	for {
-		p, err := get[page](ctx, a, k.path(), query, RequestTimeout)
+		var next string
+		err := a.ask(ctx, k.path(), query, RequestTimeout, func(body *answerReader) (err error) {
+			next, err = body.readPage(keep)
+			return err
+		})
+		switch {
+		case err == nil && next == "":
+			return objects, nil
+		case err == nil && next == query.Get("continue"):
+			err = errors.New("it sends the same page again")
+		}
 		if err != nil {
+			a.room.giveBack(objects)
 			return nil, err
 		}
-		if !strings.HasSuffix(p.Kind, "List") {
-			return nil, errors.New("its answer is not a list")
-		}
-		for _, o := range p.Items {
-			if err := o.prune(k); err != nil {
-				return nil, fmt.Errorf("cannot decode %s: %w", o.Metadata.Name, err)
-			}
-			objects = append(objects, o)
-		}
-		if p.Metadata.Continue == "" {
-			return objects, nil
-		}
-		if p.Metadata.Continue == query.Get("continue") {
-			return nil, errors.New("it sends the same page again")
-		}
-		query.Set("continue", p.Metadata.Continue)
+		query.Set("continue", next)
 	}
 }
