@@ -12,12 +12,13 @@ import (
 const (
 	// MaxNesting is how many layers of compression are unpacked.
 	MaxNesting = 3
-	// MaxRatio is how many times its packed size a text may be, beyond the first 32 MiB.
+	// MaxRatio is how many times its packed size a text may be, once it is past 8 MiB.
 	// Logs shrink 10 to 50 times, and one that repeats a single line about 300 times.
-	MaxRatio = 500
-	// maxPaddedRatio applies before NULs are dropped. A hole in a rotated log reaches gzip's best, 1032.
-	maxPaddedRatio = 1100
-	ratioAllowance = 32 << 20
+	MaxRatio       = 500
+	ratioAllowance = 8 << 20
+	// These apply before NULs are dropped. A hole in a rotated log reaches gzip's best, 1032.
+	maxPaddedRatio  = 1100
+	paddedAllowance = 32 << 20
 )
 
 var errBomb = fmt.Errorf("it unpacks to more than %d times its size, which no real log does: unpack it yourself if you trust it", MaxRatio)
@@ -83,12 +84,12 @@ func (c *counter) Read(p []byte) (int, error) {
 // ratioLimit fails once it has given far more than was read from the packed file.
 type ratioLimit struct {
 	io.Reader
-	packed       *counter
-	ratio, given int64
+	packed                  *counter
+	ratio, allowance, given int64
 }
 
 func (l *ratioLimit) Read(p []byte) (int, error) {
-	if l.given > ratioAllowance+l.ratio*l.packed.count {
+	if l.given > max(l.allowance, l.ratio*l.packed.count) {
 		return 0, errBomb
 	}
 	n, err := l.Reader.Read(p)

@@ -56,7 +56,7 @@ func (t *Text) decode(raw io.Reader) error {
 			return fmt.Errorf("it is compressed more than %d times over: unpack it first", MaxNesting)
 		}
 		t.Compressed = true
-		s = peek(&ratioLimit{Reader: unpack(s), packed: packed, ratio: maxPaddedRatio})
+		s = peek(&ratioLimit{Reader: unpack(s), packed: packed, ratio: maxPaddedRatio, allowance: paddedAllowance})
 	}
 	if len(s.head) == 0 && s.failed() {
 		return s.err
@@ -86,7 +86,7 @@ func (t *Text) decode(raw io.Reader) error {
 		t.Reader = convertCR(t.Reader)
 	}
 	if t.Compressed {
-		t.Reader = &ratioLimit{Reader: t.Reader, packed: packed, ratio: MaxRatio}
+		t.Reader = &ratioLimit{Reader: t.Reader, packed: packed, ratio: MaxRatio, allowance: ratioAllowance}
 	}
 	return nil
 }

@@ -126,12 +126,17 @@ func TestTruncatedGzipYieldsItsText(t *testing.T) {
 }
 
 func TestBombIsStopped(t *testing.T) {
-	text, err := FromBytes("f", []byte(gzipped(strings.Repeat(gzipped(strings.Repeat("a", 1<<20)), 1000)))).Text()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if n, err := io.Copy(io.Discard, text); !errors.Is(err, errBomb) || n > 2*ratioAllowance {
-		t.Errorf("read %d bytes, error %v", n, err)
+	for name, packed := range map[string]string{
+		"far past the ratio":  gzipped(strings.Repeat(gzipped(strings.Repeat("a", 1<<20)), 1000)),
+		"just past the ratio": strings.Repeat(gzipped(strings.Repeat("a b c\n", 1<<18)), 100),
+	} {
+		text, err := FromBytes("f", []byte(packed)).Text()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if n, err := io.Copy(io.Discard, text); !errors.Is(err, errBomb) || n > 2*ratioAllowance {
+			t.Errorf("%s: read %d bytes, error %v", name, n, err)
+		}
 	}
 }
 

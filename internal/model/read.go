@@ -47,7 +47,7 @@ type part struct {
 	timeline *logs.Timeline
 	record   observe.Record
 	backlogs []backlog
-	// unknown marks a file that is no evidence about HAProxy, and streamed one that was too large to hold.
+	// unknown marks a file that is no evidence about HAProxy, and streamed one whose text is not held.
 	unknown, streamed bool
 
 	objects   *kube.Objects
@@ -123,8 +123,18 @@ func readItem(item evidence.Item, how reading) *part {
 		}
 		p.settleManifests()
 		p.readRuntime(p.file)
+		p.letGoOfText()
 	}
 	return p
+}
+
+// letGoOfText drops a text that was only searched, so that a folder of logs is not held all at once.
+func (p *part) letGoOfText() {
+	const worthReadingAgain = 16 << 10
+	searched := p.item.Role == "" && !p.isConfig() && !p.empty && !p.holdsManifests() && !namedYAML(p.item.Name)
+	if searched && !p.item.Once && len(p.file.Text) > worthReadingAgain {
+		p.file, p.streamed = nil, true
+	}
 }
 
 func (p *part) readStream(r io.Reader, opts logs.Options, how reading) {
@@ -133,8 +143,8 @@ func (p *part) readStream(r io.Reader, opts logs.Options, how reading) {
 		defer func() { p.denials = denials.Finish() }()
 		r = io.TeeReader(r, denials)
 	}
-	if p.readLog(r, opts); len(p.input.Kinds) == 0 {
-		p.unknown, p.input.Problem = p.input.Problem == "", fmt.Sprintf("it is no log, and anything else may be at most %d MiB", MaxWholeFile>>20)
+	if p.readLog(r, opts); len(p.input.Kinds) == 0 && p.input.Problem == "" {
+		p.unknown, p.input.Problem = true, fmt.Sprintf("it is no log, and anything else may be at most %d MiB", MaxWholeFile>>20)
 	}
 }
 

@@ -3,9 +3,11 @@ package model_test
 import (
 	"errors"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"fairway/internal/evidence"
@@ -67,5 +69,32 @@ func TestATicketIsReadAsConfigAndLog(t *testing.T) {
 	}
 	if at, logged := cp1.Line.At().Line(), cp1.Failure.Cites[0].Line; at != 5 || logged != 10 {
 		t.Errorf("the server is on line %d and its failure on line %d, want 5 and 10", at, logged)
+	}
+}
+
+func TestDamageFarIntoAFileIsNamedAsSuch(t *testing.T) {
+	text := strings.Repeat(strings.Repeat("word ", 200)+"\n", model.MaxWholeFile/1000+100)
+	w := readItems(evidence.Item{Name: "a", Open: func() (io.ReadCloser, error) {
+		return io.NopCloser(io.MultiReader(strings.NewReader(text), iotest.ErrReader(errors.New("bad sector")))), nil
+	}})
+	if problem := w.Inputs[0].Problem; !strings.Contains(problem, "bad sector") {
+		t.Errorf("the problem is %q", problem)
+	}
+}
+
+func TestAFolderOfLogsIsNotHeldAtOnce(t *testing.T) {
+	log := []byte(cp1DownLine + strings.Repeat(strings.Repeat("word ", 200)+"\n", 1000))
+	items := slices.Repeat([]evidence.Item{evidence.FromBytes("haproxy.log", log)}, 16)
+	var heap []int64
+	gauge := evidence.Item{Name: "gauge", Open: func() (io.ReadCloser, error) {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		heap = append(heap, int64(stats.HeapAlloc))
+		return nil, io.EOF
+	}}
+	readItems(slices.Concat([]evidence.Item{gauge}, items, []evidence.Item{gauge})...)
+	if held := heap[1] - heap[0]; held > int64(len(log)*len(items)/4) {
+		t.Errorf("%d bytes are held of %d logs of %d", held, len(items), len(log))
 	}
 }
