@@ -70,7 +70,9 @@ type member struct {
 	size int64
 	// link is the archive's own name for what a link points to.
 	link string
-	open func() (io.ReadCloser, error)
+	// position is its place, from 1, where reaching it means reading all that comes before. It is 0 otherwise.
+	position int
+	open     func() (io.ReadCloser, error)
 }
 
 var errUnpacksTooFar = fmt.Errorf("it unpacks to more than %d times its size, which no real evidence does", evidence.MaxRatio)

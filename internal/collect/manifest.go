@@ -19,6 +19,8 @@ const (
 
 	manifestName = "fairway-bundle.json"
 	maxManifest  = 16 << 20
+	// maxManifestValues leaves room for the commas in names and reasons.
+	maxManifestValues = 25 * MaxEntries
 	// zoneYears is how far back the changes of a zone's offset are kept.
 	zoneYears = 10
 	// maxZonePeriods is what the time zone file format can index.
@@ -71,6 +73,10 @@ func parseManifest(text []byte) (manifest, error) {
 	}
 	if head.Version > BundleVersion {
 		return manifest{}, newerFormat(head.Version)
+	}
+	// An item takes far more room decoded than it need take as text.
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte(",")) > maxManifestValues {
+		return manifest{}, errors.New("its manifest lists too much")
 	}
 	var m manifest
 	switch err := json.Unmarshal(text, &m); {

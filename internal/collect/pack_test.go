@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -123,6 +124,38 @@ func TestUnusableBundleIsNamed(t *testing.T) {
 	write(t, file, "text")
 	if b := Paths([]string{"-", file}, bytes.NewReader(whole), time.Time{}); b.Stored || b.Items[0].Remedy != "pass it alone" {
 		t.Errorf("beside another file: %+v", b)
+	}
+}
+
+func TestManifestOfEndlessItemsIsRefusedUndecoded(t *testing.T) {
+	text := strings.Replace(smallManifest, `"items":[`, `"items":[`+strings.Repeat("null,", maxManifestValues), 1)
+	wantItems(t, unpacked(withManifest(t, text)), "stdin! the archive is damaged or cut off (its manifest lists too much)")
+}
+
+func TestBundleThatWouldBeReadAgainForEachItemIsRefused(t *testing.T) {
+	const items = maxRewinds + 2
+	m, err := parseManifest([]byte(smallManifest))
+	must(t, err)
+	m.Items = nil
+	for i := range items {
+		m.Items = append(m.Items, storedItem{Name: "a", Member: strconv.Itoa(i)})
+	}
+	text, err := json.Marshal(m)
+	must(t, err)
+	for _, backwards := range []bool{false, true} {
+		var out bytes.Buffer
+		p := packer{archive: tar.NewWriter(&out)}
+		must(t, p.put(manifestName, text))
+		for i := range items {
+			if backwards {
+				i = items - 1 - i
+			}
+			must(t, p.put(strconv.Itoa(i), make([]byte, maxKeptMember+1)))
+		}
+		must(t, errors.Join(p.put(endName, nil), p.archive.Close()))
+		if b := unpacked(out.Bytes()); b.Stored == backwards || strings.Contains(b.Items[0].Missing, "not in the order") != backwards {
+			t.Errorf("backwards %t: %+v", backwards, b.Items[0])
+		}
 	}
 }
 

@@ -85,7 +85,7 @@ func (l *listing) readTar(a *tarArchive) {
 			}
 			fallthrough
 		default:
-			m.open = func() (io.ReadCloser, error) { return a.open(index) }
+			m.position, m.open = index+1, func() (io.ReadCloser, error) { return a.open(index) }
 		}
 		if !l.add(m) {
 			return

@@ -15,6 +15,8 @@ const (
 	// errorSuffix names the member that says why the text before it ends early.
 	errorSuffix = ".error"
 	maxReason   = 4096
+	// maxRewinds is how often the reading of a bundle may have to start again from its first member.
+	maxRewinds = 16
 )
 
 // partName names the nth member, from 1, of an item that is too large for one.
@@ -73,6 +75,9 @@ func readBundle(l listing) (evidence.Bundle, error) {
 	} else if members[endName].open == nil {
 		return evidence.Bundle{}, io.ErrUnexpectedEOF
 	}
+	if rewinds(m.Items, members) > maxRewinds {
+		return evidence.Bundle{}, errors.New("its members are not in the order of its manifest")
+	}
 	bundle := evidence.Bundle{Time: m.Time.In(zone), Since: m.Since, Stored: true}
 	for _, e := range m.Items {
 		item := evidence.Item{
@@ -87,6 +92,26 @@ func readBundle(l listing) (evidence.Bundle, error) {
 		bundle.Add(item)
 	}
 	return bundle, nil
+}
+
+// rewinds counts the members that stand before the one which is read ahead of them.
+func rewinds(items []storedItem, members map[string]member) int {
+	count, reached := 0, 0
+	visit := func(name string) {
+		if position := members[name].position; position > 0 {
+			if position <= reached {
+				count++
+			}
+			reached = position
+		}
+	}
+	for _, e := range items {
+		for n := 1; members[partName(e.Member, n)].open != nil; n++ {
+			visit(partName(e.Member, n))
+		}
+		visit(e.Member + errorSuffix)
+	}
+	return count
 }
 
 func readMember(m member, limit int64) ([]byte, error) {
