@@ -40,7 +40,7 @@ type party struct {
 }
 
 func (p party) same(other party) bool {
-	return p.namespace == other.namespace && maps.Equal(p.labels, other.labels) && p.account == other.account && p.address == other.address
+	return p.namespace == other.namespace && p.account == other.account && p.address == other.address && maps.Equal(p.labels, other.labels)
 }
 
 // draft is a policy being written.
@@ -65,7 +65,11 @@ var changing = regexp.MustCompile(`hash$|pod-name$|pod-index$|controller-uid$|co
 // identifying labels say what a workload is. They are kept even where fewer would do today.
 var identifying = []string{"app.kubernetes.io/name", "app.kubernetes.io/instance", "app.kubernetes.io/component", "app", "k8s-app", "name", "component", "role"}
 
-// partyOf picks the labels that tell a pod's workload from the rest of its namespace.
+type partyKey struct {
+	peer      *policy.Peer
+	precision precision
+}
+
 func (b *builder) partyOf(p *policy.Peer, family policy.Family, precision precision) (party, error) {
 	if p.Kind != policy.PodPeer {
 		ip := p.Address[family]
@@ -76,6 +80,15 @@ func (b *builder) partyOf(p *policy.Peer, family policy.Family, precision precis
 		}
 		return party{address: netip.PrefixFrom(ip, ip.BitLen()), name: ip.String()}, nil
 	}
+	key := partyKey{p, precision}
+	if _, known := b.parties[key]; !known {
+		b.parties[key] = b.podParty(p, precision)
+	}
+	return b.parties[key], nil
+}
+
+// podParty picks the labels that tell a pod's workload from the rest of its namespace.
+func (b *builder) podParty(p *policy.Peer, precision precision) party {
 	chosen := party{namespace: p.Pod.Namespace, labels: kube.Labels{}, name: p.Workload.Name}
 	others := slices.DeleteFunc(slices.Clone(b.base.InNamespace(p.Pod.Namespace)), func(o *policy.Peer) bool {
 		return o.Kind != policy.PodPeer || o.Pod.Ref() == p.Pod.Ref() || precision == byWorkload && o.Workload == p.Workload
@@ -92,7 +105,7 @@ func (b *builder) partyOf(p *policy.Peer, family policy.Family, precision precis
 	if slices.ContainsFunc(others, func(o *policy.Peer) bool { return o.Pod.Account != p.Pod.Account }) {
 		chosen.account = p.Pod.Account
 	}
-	return chosen, nil
+	return chosen
 }
 
 func rank(key string) int {

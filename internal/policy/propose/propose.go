@@ -3,6 +3,7 @@
 package propose
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -83,7 +84,7 @@ func NeedsOf(a *why.Answer) []Need {
 func Open(c *policy.Cluster, needs []Need, opts Options) (*Proposal, error) {
 	var broken matrix.Connection
 	for _, precision := range []precision{byWorkload, byPod} {
-		b := &builder{base: c, opts: opts, precision: precision}
+		b := &builder{base: c, opts: opts, precision: precision, parties: map[partyKey]party{}}
 		p, err := b.build(needs)
 		if err != nil || p.YAML == "" {
 			return p, err
@@ -130,6 +131,8 @@ type builder struct {
 	precision precision
 	drafts    []*draft
 	notes     []string
+	// parties are kept, since a pod is in as many needs as the other side has pods.
+	parties map[partyKey]party
 }
 
 func (b *builder) build(needs []Need) (*Proposal, error) {
@@ -137,9 +140,9 @@ func (b *builder) build(needs []Need) (*Proposal, error) {
 	needs = slices.Clone(needs)
 	for range 2*len(b.base.Tiers) + 2 {
 		var open []Need
-		added := false
+		added, after := false, counterparts{p.After, map[*policy.Peer]*policy.Peer{}}
 		for _, need := range needs {
-			grew, err := b.admit(p.After, need)
+			grew, err := b.admit(after, need)
 			if blocked, ok := errors.AsType[*Blocked](err); ok && need.Optional {
 				b.note("DNS stays blocked: " + blocked.Error() + ".")
 				continue
@@ -174,9 +177,9 @@ func (b *builder) note(text string) {
 }
 
 // admit adds a rule for each walk that stops a need, and reports whether any did.
-func (b *builder) admit(c *policy.Cluster, need Need) (bool, error) {
-	flow := need.Flow
-	flow.From, flow.To = counterpart(c, flow.From), counterpart(c, flow.To)
+func (b *builder) admit(after counterparts, need Need) (bool, error) {
+	c, flow := after.cluster, need.Flow
+	flow.From, flow.To = after.of(flow.From), after.of(flow.To)
 	var stopped []policy.Walk
 	for _, d := range []policy.Direction{policy.Egress, policy.Ingress} {
 		w := c.Walk(flow, d)
@@ -196,16 +199,20 @@ func (b *builder) admit(c *policy.Cluster, need Need) (bool, error) {
 	return len(stopped) > 0, nil
 }
 
-// counterpart is the same pod in a cluster that was compiled again.
-func counterpart(c *policy.Cluster, p *policy.Peer) *policy.Peer {
-	if p.Pod != nil {
-		for _, same := range c.InNamespace(p.Pod.Namespace) {
-			if same.Pod.Ref() == p.Pod.Ref() {
-				return same
-			}
+// counterparts finds the same pods in a cluster that was compiled again.
+type counterparts struct {
+	cluster *policy.Cluster
+	found   map[*policy.Peer]*policy.Peer
+}
+
+func (c counterparts) of(p *policy.Peer) *policy.Peer {
+	if c.found[p] == nil && p.Pod != nil {
+		peers := c.cluster.InNamespace(p.Pod.Namespace)
+		if i := slices.IndexFunc(peers, func(same *policy.Peer) bool { return same.Pod.Ref() == p.Pod.Ref() }); i >= 0 {
+			c.found[p] = peers[i]
 		}
 	}
-	return p
+	return cmp.Or(c.found[p], p)
 }
 
 // obstacle says why a walk cannot be mended by a new policy, or returns nil.

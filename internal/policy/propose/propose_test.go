@@ -3,7 +3,9 @@ package propose_test
 import (
 	"errors"
 	"flag"
+	"fmt"
 	"net/netip"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -151,5 +153,30 @@ func TestAnEarlierTierIsPassedAndNotBypassed(t *testing.T) {
 	}
 	if strings.Contains(p.YAML, "Allow") || strings.Contains(p.YAML, "hash") || strings.Contains(p.YAML, "v1'") {
 		t.Errorf("it allows in the earlier tier, or uses a label that a rollout changes:\n%s", p.YAML)
+	}
+}
+
+func TestAFixTakesMemoryByThePair(t *testing.T) {
+	perPair := func(replicas int) uint64 {
+		text := "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: deny}\nspec: {podSelector: {}}\n"
+		for i := range 2 * replicas {
+			text += fmt.Sprintf("---\napiVersion: v1\nkind: Pod\nstatus: {phase: Running, podIP: 10.0.0.%d}\nmetadata: {name: p%[1]d, labels: {app: %[2]c}, "+
+				"ownerReferences: [{kind: StatefulSet, name: %[2]c, controller: true}]}\n", i+1, 'a'+i%2)
+		}
+		c := compile(t, text)
+		answer, err := why.Ask(c, why.Question{From: "default/a", To: "default/b", Packet: packets()[2]})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		if p, err := propose.Open(c, propose.NeedsOf(answer), propose.Options{}); err != nil || p.YAML == "" {
+			t.Fatal(p, err)
+		}
+		runtime.ReadMemStats(&after)
+		return (after.TotalAlloc - before.TotalAlloc) / uint64(replicas*replicas)
+	}
+	if few, many := perPair(30), perPair(120); many > 2*few {
+		t.Errorf("a pair takes %d bytes among few, and %d among many", few, many)
 	}
 }
