@@ -17,7 +17,7 @@ import (
 // An entry that ends in "/*" stands for siblings that may not import one another.
 var layers = []string{
 	"phrase", "source", "redact", "evidence",
-	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen",
+	"haproxy/syntax", "haproxy/config", "haproxy/stat", "haproxy/logs", "haproxy/logs/loggen", "haproxy/proxyproto",
 	"policy/policytest", "kube", "policy/selector", "policy/traffic", "policy", "policy/matrix", "policy/why", "policy/expect", "policy/propose",
 	"denial", "container", "observe", "model", "check", "checks/*", "checks", "report", "report/network", "report/htmlpage", "compare", "demo", "manual",
 	"proxy/hello", "proxy/spec", "proxy/status", "proxy/status/statustest",

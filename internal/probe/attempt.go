@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
@@ -15,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"fairway/internal/haproxy/proxyproto"
 	"fairway/internal/observe"
 )
 
@@ -107,7 +107,8 @@ func (c call) stages(ctx context.Context, attempt *observe.Attempt) error {
 	_ = tcp.SetDeadline(dialer.Deadline)
 	defer context.AfterFunc(ctx, func() { _ = tcp.SetDeadline(time.Now()) })()
 	if c.proxyVersion != 0 {
-		if _, err := tcp.Write(proxyHeader(c.proxyVersion, tcp.LocalAddr(), tcp.RemoteAddr())); err != nil {
+		local, remote := tcp.LocalAddr().(*net.TCPAddr).AddrPort(), tcp.RemoteAddr().(*net.TCPAddr).AddrPort()
+		if _, err := tcp.Write(proxyproto.Own(c.proxyVersion, local, remote)); err != nil {
 			return err
 		}
 	}
@@ -134,20 +135,6 @@ func (c call) stages(ctx context.Context, attempt *observe.Attempt) error {
 		attempt.Reply = time.Since(start)
 	}
 	return err
-}
-
-// proxyHeader is what HAProxy sends for a connection of its own: in version 1 the connection's
-// addresses, and in version 2 the LOCAL command.
-func proxyHeader(version int, local, remote net.Addr) []byte {
-	if version == 2 {
-		return []byte("\r\n\r\n\x00\r\nQUIT\n\x20\x00\x00\x00")
-	}
-	from, to := local.(*net.TCPAddr), remote.(*net.TCPAddr)
-	family := "TCP6"
-	if to.IP.To4() != nil {
-		family = "TCP4"
-	}
-	return fmt.Appendf(nil, "PROXY %s %s %s %d %d\r\n", family, from.IP, to.IP, from.Port, to.Port)
 }
 
 // classify names an error. Its text leaves out the local port, so that equal faults read alike.

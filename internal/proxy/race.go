@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"fairway/internal/haproxy/proxyproto"
 	"fairway/internal/proxy/hello"
 )
 
@@ -229,7 +230,7 @@ func (s *session) attempt(to *server) (*attempt, unix.Errno) {
 	address := to.address
 	if to.spec.SendProxy != 0 || address.Port() == 0 {
 		local := localAddress(int(s.client.fd))
-		a.unsent = proxyHeader(to.spec.SendProxy, s.source, local)
+		a.unsent = proxyproto.Header(to.spec.SendProxy, s.source, local)
 		address = withPort(address, local.Port())
 	}
 	fd, errno := startConnect(address)

@@ -1,0 +1,38 @@
+// Package proxyproto writes the header of the PROXY protocol.
+package proxyproto
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+)
+
+const signature = "\r\n\r\n\x00\r\nQUIT\n"
+
+// Own is what HAProxy sends for a connection of its own: in version 1 the connection's addresses,
+// and in version 2 the LOCAL command.
+func Own(version int, local, remote netip.AddrPort) []byte {
+	if version == 2 {
+		return []byte(signature + "\x20\x00\x00\x00")
+	}
+	return Header(version, local, remote)
+}
+
+// Header names a client to the server. It is nil for version 0.
+func Header(version int, source, destination netip.AddrPort) []byte {
+	from, to := source.Addr().Unmap().WithZone(""), destination.Addr().Unmap().WithZone("")
+	name, family := "TCP6", byte(0x21)
+	if from.Is4() {
+		name, family = "TCP4", 0x11
+	}
+	switch version {
+	case 0:
+		return nil
+	case 1:
+		return fmt.Appendf(nil, "PROXY %s %s %s %d %d\r\n", name, from, to, source.Port(), destination.Port())
+	}
+	body := append(from.AsSlice(), to.AsSlice()...)
+	body = binary.BigEndian.AppendUint16(body, source.Port())
+	body = binary.BigEndian.AppendUint16(body, destination.Port())
+	return append(append([]byte(signature+"\x21"), family, 0, byte(len(body))), body...)
+}
