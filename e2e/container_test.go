@@ -6,6 +6,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"fairway/internal/lab"
 )
 
 const (
@@ -94,7 +96,7 @@ func TestContainerThatServesIsReloadedThroughItsMount(t *testing.T) {
 	n.fairway(t, "compare", id[:12], n.requireSafeBundle(t)).require(t, 0, "0 differences", "The same: open files")
 
 	must(t, os.Chmod(n.config, 0o644))
-	n.Shell(t, `cp "$1" /run/fairway-for-all; chmod 755 /run/fairway-for-all`, os.Getenv(binaryVariable))
+	n.Shell(t, `cp "$1" /run/fairway-for-all; chmod 755 /run/fairway-for-all`, lab.Fairway())
 	stdout, stderr, status := n.Run(t, "cd /; setpriv --reuid 65534 --regid 65534 --clear-groups /run/fairway-for-all doctor -v")
 	outcome{stdout, stderr, status}.require(t, 0, "/proc/"+master+"/limits", "permission to read them is denied", "sudo")
 }

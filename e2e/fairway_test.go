@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"fairway/internal/lab"
 )
 
 // reportsVariable, if set, has every diagnosis logged as text too, to be read with go test -v.
@@ -24,7 +26,7 @@ type outcome struct {
 func fairway(t *testing.T, args ...string) outcome {
 	t.Helper()
 	var stdout, stderr strings.Builder
-	cmd := exec.CommandContext(t.Context(), os.Getenv(binaryVariable), args...)
+	cmd := exec.CommandContext(t.Context(), lab.Fairway(), args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	var exit *exec.ExitError
 	if err := cmd.Run(); !errors.As(err, &exit) {

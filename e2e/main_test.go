@@ -13,9 +13,6 @@ import (
 	"fairway/internal/lab"
 )
 
-// binaryVariable names the binary under test. It is built here unless the caller sets it.
-const binaryVariable = "FAIRWAY_BINARY"
-
 func TestMain(m *testing.M) {
 	if pauseAt, ok := os.LookupEnv(pauseVariable); ok {
 		os.Exit(runPausing(pauseAt))
@@ -24,29 +21,11 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "4"); err != nil {
 		log.Fatal(err)
 	}
-	status, err := buildAndRun(m)
+	status, err := lab.RunWithFairway(m)
 	if err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(status)
-}
-
-func buildAndRun(m *testing.M) (int, error) {
-	if os.Getenv(binaryVariable) == "" {
-		dir, err := os.MkdirTemp("", "fairway")
-		if err != nil {
-			return 0, err
-		}
-		defer os.RemoveAll(dir)
-		binary, err := lab.BuildFairway(dir)
-		if err != nil {
-			return 0, err
-		}
-		if err := os.Setenv(binaryVariable, binary); err != nil {
-			return 0, err
-		}
-	}
-	return lab.RunIsolated(m), nil
 }
 
 func must(t *testing.T, err error) {

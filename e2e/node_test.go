@@ -80,7 +80,7 @@ done`)
 
 func (n node) fairway(t *testing.T, args ...string) outcome {
 	t.Helper()
-	stdout, stderr, status := n.Run(t, `FAIRWAY_STATE_DIR=/run/fairway exec "$@"`, append([]string{os.Getenv(binaryVariable)}, args...)...)
+	stdout, stderr, status := n.Run(t, `FAIRWAY_STATE_DIR=/run/fairway exec "$@"`, append([]string{lab.Fairway()}, args...)...)
 	return outcome{stdout, stderr, status}
 }
 

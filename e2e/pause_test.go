@@ -86,7 +86,7 @@ func (b *balancer) launch(stdin io.Reader, pauseAt string, args ...string) *invo
 	gate, resume, err := os.Pipe()
 	must(t, err)
 	defer gate.Close()
-	run := &invocation{b: b, cmd: exec.CommandContext(t.Context(), os.Getenv(binaryVariable), args...), resume: resume, done: make(chan struct{})}
+	run := &invocation{b: b, cmd: exec.CommandContext(t.Context(), lab.Fairway(), args...), resume: resume, done: make(chan struct{})}
 	run.cmd.Env = append(os.Environ(), "TMPDIR="+b.tempDir, "HOME="+b.tempDir, "GORACE=atexit_sleep_ms=0")
 	run.cmd.Dir, run.cmd.Stdin, run.cmd.Stdout, run.cmd.Stderr = b.tempDir, stdin, &run.output, &run.output
 	if pauseAt != "" {

@@ -50,7 +50,7 @@ func (f *fleet) balance(host int, replace ...string) (h *lab.HAProxy, endpoint s
 }
 
 func (f *fleet) command(args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(f.t.Context(), os.Getenv(binaryVariable), args...)
+	cmd := exec.CommandContext(f.t.Context(), lab.Fairway(), args...)
 	cmd.Env = append(os.Environ(), "FAIRWAY_SSH=-F "+f.sshConfig)
 	return cmd
 }
@@ -151,7 +151,7 @@ mkdir /dev/shm/fairway-0; chown %d /dev/shm/fairway-0
 mount --rbind /tmp /tmp; mount -o remount,bind,ro /tmp`, lab.PlainUID))
 	f.run(2, as("root"), "/var/cache/fairway is mounted noexec", "/var/tmp/fairway-0 is on a full disk", "/tmp/fairway-0 cannot be made", "/dev/shm/fairway-0 is not private")
 
-	lb.Shell(t, `mount -t tmpfs -o mode=755 tmpfs /usr/local/sbin; cp "$1" /usr/local/sbin/fairway`, os.Getenv(binaryVariable))
+	lb.Shell(t, `mount -t tmpfs -o mode=755 tmpfs /usr/local/sbin; cp "$1" /usr/local/sbin/fairway`, lab.Fairway())
 	if run := f.run(0, as("root"), "No change is recorded"); run.stderr != "" {
 		t.Errorf("with the same build installed: %s", run.stderr)
 	}

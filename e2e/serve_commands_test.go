@@ -23,7 +23,7 @@ import (
 func onServe(t *testing.T, flags ...string) *balancer {
 	t.Helper()
 	b := newBalancer(t)
-	b.command = append([]string{os.Getenv(binaryVariable), "serve"}, flags...)
+	b.command = append([]string{lab.Fairway(), "serve"}, flags...)
 	return b
 }
 
@@ -187,7 +187,7 @@ func TestChangeOnServeWithoutRootOrASocket(t *testing.T) {
 
 func TestHAProxyAndServeOnOneFileAreTwoInstances(t *testing.T) {
 	b := newBalancer(t).start()
-	serve := lab.Start(t, os.Getenv(binaryVariable), "serve", "--only=kube-api", b.path)
+	serve := lab.Start(t, lab.Fairway(), "serve", "--only=kube-api", b.path)
 	lab.Eventually(t, "serve to start", func() bool { return strings.Contains(serve.Log(), "Serving") })
 	pid := strconv.Itoa(serve.PID())
 	b.run("server", "disable", cp2, "-f", b.path).require(t, 2, "choose one with --pid", b.pid()+" (", pid+" (fairway serve")
@@ -207,7 +207,7 @@ func TestServeAsAStaticPod(t *testing.T) {
 	n := startNode(t, "k8s.io", "")
 	folder := n.Dir + "/etc"
 	n.config = folder + "/haproxy.cfg"
-	n.Shell(t, `cd "$1"; mkdir etc sockets manifests; printf %s "$2" >etc/haproxy.cfg; chmod 600 etc/haproxy.cfg; cp "$3" fairway`, n.Dir, config, os.Getenv(binaryVariable))
+	n.Shell(t, `cd "$1"; mkdir etc sockets manifests; printf %s "$2" >etc/haproxy.cfg; chmod 600 etc/haproxy.cfg; cp "$3" fairway`, n.Dir, config, lab.Fairway())
 	manifest, err := os.ReadFile("../deploy/kubernetes/fairway-serve.yaml")
 	must(t, err)
 	must(t, os.WriteFile(n.Dir+"/manifests/fairway-serve.yaml", bytes.Replace(manifest, []byte("{path: /etc/haproxy,"), []byte("{path: "+folder+","), 1), 0o600))

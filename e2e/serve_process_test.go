@@ -45,7 +45,7 @@ func startServeAt(t *testing.T, front string, lines []string, args ...string) *s
 	s.notices, err = net.ListenPacket("unixgram", notices)
 	must(t, err)
 	t.Cleanup(func() { s.notices.Close() })
-	s.Process = lab.Start(t, "env", append([]string{"NOTIFY_SOCKET=" + notices, os.Getenv(binaryVariable), "serve", "-f", s.path()}, args...)...)
+	s.Process = lab.Start(t, "env", append([]string{"NOTIFY_SOCKET=" + notices, lab.Fairway(), "serve", "-f", s.path()}, args...)...)
 	s.expectNotice(t, "READY=1")
 	return s
 }

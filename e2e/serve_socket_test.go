@@ -95,7 +95,7 @@ func TestServeAnswersAsHAProxy(t *testing.T) {
 			want := scenario.run(t, "haproxy", "-db")
 			for _, args := range [][]string{{"serve"}, {"serve", "--strict"}} {
 				t.Run(strings.Join(args, " "), func(t *testing.T) {
-					if diff := cmp.Diff(want, scenario.run(t, os.Getenv(binaryVariable), args...)); diff != "" {
+					if diff := cmp.Diff(want, scenario.run(t, lab.Fairway(), args...)); diff != "" {
 						t.Errorf("-HAProxy +fairway:\n%s", diff)
 					}
 				})

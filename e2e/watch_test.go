@@ -28,7 +28,7 @@ type watcher struct {
 }
 
 func watchCommand(args ...string) []string {
-	return append([]string{os.Getenv(binaryVariable), "watch", "--listen", "127.0.0.1:0", "--interval", "100ms", "--cluster-interval", "300ms"}, args...)
+	return append([]string{lab.Fairway(), "watch", "--listen", "127.0.0.1:0", "--interval", "100ms", "--cluster-interval", "300ms"}, args...)
 }
 
 func startWatch(t *testing.T, args ...string) *watcher {

@@ -24,7 +24,9 @@ func pages() map[string]page {
 	return map[string]page{
 		"README.md": {readmeScene, map[string]expectation{
 			"go run ./cmd/fairway demo": {ranBy: &witness{"e2e/manual/samples_test.go", "func TestDemoRunsFromTheCheckout("}},
-			"CGO_ENABLED=0 go build ./cmd/fairway && sudo install fairway /usr/local/bin": {ranBy: fromAClone},
+			"CGO_ENABLED=0 go build -trimpath ./cmd/fairway && sudo install fairway /usr/local/bin": {
+				ranBy: &witness{"e2e/shipping/workflow_test.go", "func TestInstallsAsTheREADMESays("},
+			},
 			"scripts/release": {ranBy: &witness{"e2e/shipping/main_test.go", "clone/scripts/release"}},
 			// It is what runs this test.
 			"scripts/test": {ranBy: &witness{"scripts/test", "go test -race"}},

@@ -62,7 +62,7 @@ func startHost(t *testing.T) *host {
 
 func furnish(t *testing.T, n *lab.Node, user string) *host {
 	t.Helper()
-	n.Shell(t, furnishScript, os.Getenv(binaryVariable), lab.Need(t, "kubectl"))
+	n.Shell(t, furnishScript, lab.Fairway(), lab.Need(t, "kubectl"))
 	return &host{n, user}
 }
 

@@ -14,41 +14,19 @@ import (
 	"fairway/internal/lab"
 )
 
-const (
-	// binaryVariable names the binary under test. It is built here unless the caller sets it.
-	binaryVariable = "FAIRWAY_BINARY"
-	checkout       = "../.."
-)
+const checkout = "../.."
 
 func TestMain(m *testing.M) {
 	// The pages mostly wait, so more of them can run at once than there are cores.
 	err := flag.Set("test.parallel", "4")
 	status := 0
 	if err == nil {
-		status, err = buildAndRun(m)
+		status, err = lab.RunWithFairway(m)
 	}
 	if err != nil {
 		log.Fatal(err)
 	}
 	os.Exit(status)
-}
-
-func buildAndRun(m *testing.M) (int, error) {
-	if os.Getenv(binaryVariable) == "" {
-		dir, err := os.MkdirTemp("", "manual")
-		if err != nil {
-			return 0, err
-		}
-		defer os.RemoveAll(dir)
-		binary, err := lab.BuildFairway(dir)
-		if err != nil {
-			return 0, err
-		}
-		if err := os.Setenv(binaryVariable, binary); err != nil {
-			return 0, err
-		}
-	}
-	return lab.RunIsolated(m), nil
 }
 
 // read takes a path from the root of the checkout.

@@ -3,11 +3,12 @@
 package manual
 
 import (
-	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
+
+	"fairway/internal/lab"
 )
 
 // firstMissing returns a line of the sample that the output lacks, in that order. A sample may
@@ -44,7 +45,7 @@ func TestSamplesAreRealOutput(t *testing.T) {
 			t.Fatalf("%s has %d samples, and the commands of %d are known", name, len(samples), len(lines))
 		}
 		for i, line := range lines {
-			cmd := exec.Command(os.Getenv(binaryVariable), strings.Fields(line)...)
+			cmd := exec.Command(lab.Fairway(), strings.Fields(line)...)
 			cmd.Dir = "testdata"
 			output, _ := cmd.Output() // A difference gives status 1.
 			if missing := firstMissing(samples[i], string(output)); missing != "" {

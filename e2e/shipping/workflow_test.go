@@ -45,6 +45,16 @@ func TestInstallsFromAClone(t *testing.T) {
 	requireTexts(t, user.run(t, "rm -rf fairway; bin/fairway version; bin/fairway demo"), "fairway v"+version, demoFinding)
 }
 
+func TestInstallsAsTheREADMESays(t *testing.T) {
+	t.Parallel()
+	documented := regexp.MustCompile(`(?m)^.* sudo install .*$`).FindString(read(t, "../../README.md"))
+	// This sudo installs into the user's folder, and leaves the machine alone.
+	const prepare = `home=$PWD; sudo() { "${@/#\/usr\/local/$home}"; }; mkdir bin; git clone -q "$URL" fairway; cd fairway; `
+	user := newShell(t, "URL="+originURL())
+	user.run(t, prepare+documented)
+	requireTexts(t, user.run(t, "rm -rf fairway; bin/fairway demo"), demoFinding)
+}
+
 // pullRequest leaves what GitHub checks out: the merge of a change into the base branch.
 const pullRequest = `
 cp -r "$1/." . && git init -qb main && git add . && git commit -qm base
