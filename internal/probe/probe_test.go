@@ -150,6 +150,7 @@ func TestWhatIsNotProbedSaysWhy(t *testing.T) {
 		{"option redis-check", closed + " check", "does not speak"},
 		{"option tcp-check\ntcp-check send PING", closed + " check", "script"},
 		{readyz + "http-check expect hdr name a", closed + " check", "cannot reproduce"},
+		{readyz + "source 127.0.0.2", closed + " check", `cannot reproduce "source"`},
 		{"", closed + " check check-ssl ca-file " + t.TempDir() + "/absent", "no such file"},
 	} {
 		probes := Run(t.Context(), targetsOf(backend(c.rules, c.server), false), Options{Samples: 1})

@@ -92,7 +92,7 @@ func (r *replayer) inconclusive(attempt observe.Attempt, err error) error {
 		return fmt.Errorf("no connection could be tried: %w", err)
 	case attempt.Stage == observe.Handshaking && strings.Contains(attempt.Error, "protocol version"):
 		return errors.New("the server speaks no TLS version that fairway does")
-	case attempt.Code == http.StatusNotFound && drainsOn404(r.proxy):
+	case attempt.Code == http.StatusNotFound && hasDirective(r.proxy, "http-check", "disable-on-404"):
 		return errors.New("with disable-on-404, the result of a 404 depends on the server's state")
 	}
 	return nil

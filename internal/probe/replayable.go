@@ -53,6 +53,9 @@ func undecided(s *config.Server, plan config.CheckPlan) bool {
 func unsupportedWord(s *config.Server, plan config.CheckPlan) string {
 	health := s.Proxy.Health
 	words := []string{serverKeyword(s, "source", "check-via-socks4")}
+	if hasDirective(s.Proxy, "source") {
+		words = append(words, "source")
+	}
 	if plan.TLS {
 		words = append(words, serverKeyword(s, "crl-file", "ssl-max-ver", "force-sslv3", "force-tlsv10", "force-tlsv11"))
 	}
@@ -98,9 +101,9 @@ func keyword(line *syntax.Line, from int, keywords ...string) string {
 	return ""
 }
 
-// drainsOn404 reports whether the backend has http-check disable-on-404.
-func drainsOn404(p *config.Proxy) bool {
+// hasDirective reports whether the backend or its defaults have a line that starts with these words.
+func hasDirective(p *config.Proxy, words ...string) bool {
 	return slices.ContainsFunc(append([]*config.Section{p.Section}, p.Inherits...), func(section *config.Section) bool {
-		return slices.ContainsFunc(section.Lines, func(line *syntax.Line) bool { return line.Is("http-check", "disable-on-404") })
+		return slices.ContainsFunc(section.Lines, func(line *syntax.Line) bool { return line.Is(words...) })
 	})
 }
