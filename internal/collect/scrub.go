@@ -32,7 +32,7 @@ func mayHoldManifests(text string) bool {
 func scrubbed(name string, text io.Reader) io.Reader {
 	var held strings.Builder
 	n, err := io.Copy(&held, io.LimitReader(text, model.MaxWholeFile+1))
-	if err == nil && n > model.MaxWholeFile && model.IsManifests(name, held.String()) {
+	if err == nil && n > model.MaxWholeFile && model.OpensWithManifests(name, held.String()) {
 		if _, err = io.Copy(&held, io.LimitReader(text, kube.MaxFileSize+1-n)); held.Len() > kube.MaxFileSize {
 			return failing{fmt.Errorf("it is larger than %d MiB", kube.MaxFileSize>>20)}
 		}

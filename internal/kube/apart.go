@@ -2,6 +2,7 @@ package kube
 
 import (
 	"iter"
+	"regexp"
 	"strings"
 )
 
@@ -22,20 +23,27 @@ func (s stretch) cut(from, to int) stretch {
 // splitList is a list without its items, on the same lines, and the items. Those are nil if it is no list.
 type splitList struct {
 	shell stretch
-	// emptied is the number of lines on which the items stood.
-	emptied int
-	items   iter.Seq[stretch]
+	// emptied is the number of lines on which the items stood, and end the line of the file after them.
+	emptied, end int
+	items        iter.Seq[stretch]
 }
 
 // without puts an empty list in place of the items, which stand between two bytes.
 func (s stretch) without(from, to int, items iter.Seq[stretch]) splitList {
 	lines := strings.Count(s.text[from:to], "\n")
-	return splitList{stretch{s.text[:from] + " []" + strings.Repeat("\n", lines) + s.text[to:], s.offset}, lines, items}
+	shell := stretch{s.text[:from] + " []" + strings.Repeat("\n", lines) + s.text[to:], s.offset}
+	return splitList{shell, lines, s.cut(to, to).offset + 1, items}
 }
 
-// yamlDocuments yields each document with the marker that opens it.
+// yamlDocuments yields each document with the directives and the marker that open it.
 func yamlDocuments(s stretch) iter.Seq[stretch] {
-	return s.splitAt(func(line string) bool { return startsWithWord(line, "---") })
+	afterDirective := strings.HasPrefix(s.text, "%")
+	return s.splitAt(func(line string) bool {
+		marker, directive := startsWithWord(line, "---"), line[0] == '%'
+		opens := (marker || directive) && !afterDirective
+		afterDirective = directive || afterDirective && holdsNothing(line)
+		return opens
+	})
 }
 
 // splitAt yields stretches that each start at a line that opens one.
@@ -65,24 +73,27 @@ func holdsNothing(line string) bool {
 	return line == "" || line[0] == '#'
 }
 
+var itemsKey = regexp.MustCompile(`^["']?items["']? *:(\s+#.*)?\s*$`)
+
 // splitYAML takes apart a document that is a block list, or has one under "items". Each item is a list of one.
 func splitYAML(s stretch) splitList {
 	var dash string
 	from, at, atTop, afterKey := 0, 0, true, false
 	for line := range strings.Lines(s.text) {
-		if holdsNothing(line) || at == 0 && startsWithWord(line, "---") {
+		if holdsNothing(line) || atTop && (line[0] == '%' || startsWithWord(line, "---")) {
 			at += len(line)
 			continue
 		}
 		content := strings.TrimLeft(line, " ")
 		indent := len(line) - len(content)
-		if dash != "" && indent < len(dash) && !startsWithWord(line, dash) {
+		// A line that starts with a tab is a fault, which the parser will find in its item.
+		if dash != "" && indent < len(dash) && !startsWithWord(line, dash) && content[0] != '\t' {
 			break
 		}
 		if dash == "" && (atTop || afterKey) && startsWithWord(content, "-") {
 			from, dash = at, line[:indent+1]
 		}
-		at, atTop, afterKey = at+len(line), false, startsWithWord(line, "items:") && holdsNothing(line[len("items:"):])
+		at, atTop, afterKey = at+len(line), false, dash == "" && itemsKey.MatchString(line)
 	}
 	if dash == "" {
 		return splitList{}

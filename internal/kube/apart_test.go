@@ -31,15 +31,17 @@ func largeLists() map[string]string {
 	items, values := strings.Repeat(yamlItem, 9), strings.Repeat(jsonItem+",\n", 8)+jsonItem
 	kubectl := "apiVersion: v1\nitems:\n" + items + "kind: List\nmetadata:\n  resourceVersion: \"\"\n"
 	return map[string]string{
-		"kubectl's":       kubectl,
-		"from Windows":    strings.ReplaceAll(kubectl, "\n", "\r\n"),
-		"among documents": "$ kubectl get\nkind: Namespace\n---\n" + kubectl + "--- # next\n" + kubectl + "...\n",
-		"indented":        "kind: List\nitems: # all\n\n  " + strings.ReplaceAll(items, "\n", "\n  "),
-		"typed":           "apiVersion: v1\nkind: PodList\nitems:\n" + strings.Repeat("-\n  metadata: {name: web}\n", 9),
-		"bare":            "---\n" + items,
-		"documents":       strings.Repeat("---\n"+yamlItem, 9),
-		"JSON":            "\n{\"apiVersion\": \"v1\",\n\"items\": [\n" + values + "],\n\"kind\": \"List\"}\n" + jsonItem,
-		"bare JSON":       "[" + values + "]",
+		"kubectl's":        kubectl,
+		"from Windows":     strings.ReplaceAll(kubectl, "\n", "\r\n"),
+		"among documents":  "$ kubectl get\nkind: Namespace\n---\n" + kubectl + "--- # next\n" + kubectl + "...\n",
+		"indented":         "kind: List\nitems: # all\n\n  " + strings.ReplaceAll(items, "\n", "\n  "),
+		"with a directive": "%YAML 1.1\n---\n" + kubectl + "...\n%YAML 1.1\n---\n" + kubectl,
+		"a quoted key":     strings.Replace(kubectl, "items", `"items"`, 1),
+		"typed":            "apiVersion: v1\nkind: PodList\nitems:\n" + strings.Repeat("-\n  metadata: {name: web}\n", 9),
+		"bare":             "---\n" + items,
+		"documents":        strings.Repeat("---\n"+yamlItem, 9),
+		"JSON":             "\n{\"apiVersion\": \"v1\",\n\"items\": [\n" + values + "],\n\"kind\": \"List\"}\n" + jsonItem,
+		"bare JSON":        "[" + values + "]",
 	}
 }
 
@@ -57,7 +59,10 @@ func TestWhatCannotBeTakenApartIsRefused(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"one object":       {"a: 1\n---\nkind: Pod\nspec: [" + many + "]\n", "f:2: this object has more than"},
 		"one item":         {"kind: List\nitems:\n" + yamlItem + "- [" + many + "]\n", "f:15: this object has more than"},
-		"beside the items": {"kind: List\nother: [" + many + "]\nitems:\n" + yamlItem, "f:1: this object has more than"},
+		"beside the items": {"kind: List\nother: [" + many + "]\nitems:\n" + yamlItem, "f:15: the list's items end here"},
+		"two lists":        {strings.Repeat("apiVersion: v1\nitems:\n"+items+"kind: List\n", 2), "f:111: the list's items end here"},
+		"a tab":            {"kind: List\nitems:\n" + yamlItem + "\tspec: {}\n" + items, "f:15: it is not valid YAML"},
+		"JSON cut off":     {"{\"items\": [\n" + many + ",\n2,", "f:3: it is not valid JSON"},
 		"no list":          {"apiVersion: v1\nkind: Other\nitems:\n" + items, "f:1: this object has more than"},
 		"a JSON object":    {"\n" + `{"items": 1, "spec": [` + many + "]}", "f:2: this object has more than"},
 		"a list cut off":   {"apiVersion: v1\nitems:\n" + items, "f:1: this list has no kind"},

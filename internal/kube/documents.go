@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"strings"
@@ -77,8 +78,12 @@ func (r documentReader) readOutput(n notation, output stretch, yield func(docume
 
 func (r documentReader) readApart(n notation, s stretch, yield func(document) error) error {
 	list := n.splitList(s)
-	if list.items == nil || countValues(list.shell.text)-list.emptied > r.limit {
-		return r.tooLarge(s.offset + 1)
+	if list.items == nil {
+		return cmp.Or(jsonFault(r.file, s), r.tooLarge(s.offset+1))
+	}
+	if countValues(list.shell.text)-list.emptied > r.limit {
+		return &SyntaxError{source.Cite{File: r.file.Name, Line: min(list.end, r.file.LineCount())},
+			fmt.Sprintf("the list's items end here, and more than %d lines and values stand outside them: mend this line, or put a line of --- between two lists", r.limit)}
 	}
 	readItems := func(yield func(Value) error) error {
 		for item := range list.items {

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,7 +14,7 @@ import (
 // isJSON reports whether text is nothing but JSON values. The YAML parser would take only one,
 // refuses some tabs and escapes, and is several times slower.
 func isJSON(text string) bool {
-	if trimmed := strings.TrimSpace(text); !strings.HasPrefix(trimmed, "{") && !strings.HasPrefix(trimmed, "[") {
+	if !startsAsJSON(text) {
 		return false
 	}
 	// The decoder would hold several copies of one large value.
@@ -27,6 +28,24 @@ func isJSON(text string) bool {
 		}
 	}
 	return strings.Trim(text[decoder.InputOffset():], " \t\r\n") == ""
+}
+
+func startsAsJSON(text string) bool {
+	text = strings.TrimSpace(text)
+	return strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
+}
+
+// jsonFault is what is wrong with text that starts as JSON does, or nil.
+func jsonFault(f *source.File, s stretch) error {
+	if !startsAsJSON(s.text) {
+		return nil
+	}
+	fault, isFault := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(s.text), new(skippedJSON)))
+	if !isFault {
+		return nil
+	}
+	line := s.cut(int(fault.Offset)-1, len(s.text)).offset + 1
+	return &SyntaxError{source.Cite{File: f.Name, Line: line}, "it is not valid JSON: " + fault.Error()}
 }
 
 type skippedJSON struct{}

@@ -16,6 +16,15 @@ func isPasted(line string) bool {
 	return pastedLine.MatchString(strings.TrimRight(line, "\r\n"))
 }
 
+// IsPreamble reports whether a line is one that a terminal may show above kubectl's output.
+func IsPreamble(line string) bool { return line != "" && (isPasted(line) || isWarning(line)) }
+
+var klogLine = regexp.MustCompile(`^[IWE]\d{4} \d\d:`)
+
+func isWarning(line string) bool {
+	return strings.HasPrefix(line, "Warning: ") || klogLine.MatchString(line)
+}
+
 // outputs yields the stretches of text between prompts, each with the number of lines before it.
 // It leaves out the prose that helm install and helm get all print after their manifests.
 func outputs(text string) iter.Seq2[int, string] {
@@ -26,11 +35,11 @@ func outputs(text string) iter.Seq2[int, string] {
 			heading := strings.TrimRight(line, "\r\n")
 			helm = helm || heading == "MANIFEST:"
 			notes := helm && heading == "NOTES:"
-			if lines++; notes || isPasted(line) {
+			if lines++; notes || isPasted(line) || at == start && isWarning(line) {
 				if !prose && !yield(first, text[start:at]) {
 					return
 				}
-				start, first, prose = at+len(line), lines, notes
+				start, first, prose = at+len(line), lines, notes || prose && !isPasted(line)
 			}
 			at += len(line)
 		}

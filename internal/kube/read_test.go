@@ -27,6 +27,7 @@ func TestEveryFormOfOutputIsRead(t *testing.T) {
 		"helm template":   {"---\n# Source: a.yaml\n---\n" + pod, 7},
 		"helm install":    {"NAME: x\nMANIFEST:\n---\n" + pod + "NOTES:\nRun: this: now\n", 7},
 		"pasted":          {"```\nme@box:~$ kubectl get pod web -o yaml\n" + pod + "me@box:~$ \n```\n", 6},
+		"after warnings":  {"W1225 11:00:00.1 7 a.go:1] b: c\nWarning: v1 Endpoints: deprecated\n" + asJSON, 5},
 		"a typed list":    {"apiVersion: v1\nkind: PodList\nitems:\n- metadata: {name: web}\n", 4},
 		"a merge":         {"x: &x {kind: Pod, apiVersion: v1}\n<<: *x\nmetadata: {name: web}\n", 3},
 		"JSON":            {asJSON, 3},

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"path"
@@ -22,8 +23,6 @@ var (
 	manifestStart = regexp.MustCompile(`^(?:(?:#.*|---.*|%YAML.*|[ \t\r]*)\n)*[\s\[{-]*["']?(?:apiVersion|kind|metadata|items|spec)["']?\s*:`)
 	// otherDocument is the API server's own answer or audit record, or a kubeconfig.
 	otherDocument = regexp.MustCompile(`(?m)^\s*\{\s*"kind":\s*"(Status|Event)"|^kind: Config\s*$`)
-	promptLine    = regexp.MustCompile("(?m)^(```|\\$ |\\[?[\\w.-]+@[\\w.-]+[: ][^#$\n]*[#$] )")
-	manifestLine  = regexp.MustCompile(`^(\s|#|- |---|(apiVersion|kind|metadata|spec|status|items|subsets|endpoints|ports|addressType|data|stringData|type):)`)
 )
 
 // IsManifests reports whether text, or the head of it, is a file of Kubernetes objects, even a broken one.
@@ -41,32 +40,35 @@ func namedYAML(name string) bool {
 	return ext == ".yaml" || ext == ".yml"
 }
 
-// pastedManifests keeps the stretches of a ticket or terminal session that are manifests, on their own lines.
-func pastedManifests(text string) string {
-	var kept strings.Builder
-	inYAML, inJSON := false, false
-	for line := range strings.Lines(text) {
-		bare := strings.TrimRight(line, " \r\n")
-		inJSON = inJSON || bare == "{"
-		inYAML = strings.HasPrefix(line, "apiVersion:") || strings.HasPrefix(line, "kind:") || inYAML && manifestLine.MatchString(line)
-		if inYAML || inJSON {
-			kept.WriteString(line)
-		} else {
-			kept.WriteString("---\n")
+// OpensWithManifests reports whether the head of a large file is manifests, after any prompt or warning.
+func OpensWithManifests(name, head string) bool {
+	rest := head
+	for line := range strings.Lines(head) {
+		if strings.TrimSpace(line) != "" && !kube.IsPreamble(line) {
+			break
 		}
-		inJSON = inJSON && bare != "}"
+		rest = rest[len(line):]
 	}
-	return kept.String()
+	return IsManifests(name, head) || IsManifests(name, rest)
 }
 
 // readManifests reads the objects of a file, and reports whether it is meant to hold nothing else.
 func (p *part) readManifests(f *source.File, namespace string) (whole bool) {
 	whole = IsManifests(f.Name, f.Text)
+	if len(f.Text) > kube.MaxFileSize {
+		p.broken, p.namesPolicy = fmt.Sprintf("it is larger than %d MiB%s", kube.MaxFileSize>>20, NoVerdict), true
+		return true
+	}
 	if !whole && (!strings.Contains(f.Text, "apiVersion") || !kube.LooksLikeManifest(f.Text)) {
 		return false
 	}
 	if !whole || strings.ContainsAny(f.Text, "$`@") && promptLine.MatchString(f.Text) {
-		whole, f = false, source.NewFile(f.Name, pastedManifests(f.Text))
+		kept := pastedManifests(f.Text)
+		if p.broken = unreadPolicy(f.Name, f.Text, kept); p.broken != "" {
+			p.namesPolicy = true
+			return false
+		}
+		whole, f = false, source.NewFile(f.Name, kept)
 	}
 	objects := &kube.Objects{}
 	err := objects.Read(f, namespace)
@@ -81,6 +83,14 @@ func (p *part) readManifests(f *source.File, namespace string) (whole bool) {
 		p.broken = err.Error() + NoVerdict
 	}
 	return whole
+}
+
+// noticePolicy looks at the head of a file that is too large to be searched for manifests.
+func (p *part) noticePolicy(head []byte) {
+	if bytes.Contains(head, []byte("NetworkPolicy")) {
+		p.broken = unreadPolicy(p.item.Name, string(head), "")
+		p.namesPolicy = p.broken != ""
+	}
 }
 
 func bearsOnTraffic(o *kube.Objects) bool {

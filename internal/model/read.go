@@ -91,7 +91,7 @@ func readItem(item evidence.Item, how reading) *part {
 	var head bytes.Buffer
 	_, err = head.ReadFrom(io.LimitReader(text, MaxWholeFile+1))
 	large := head.Len() > MaxWholeFile
-	if err == nil && large && item.Role != evidence.Log && IsManifests(item.Name, string(head.Bytes()[:1<<20])) {
+	if err == nil && large && item.Role != evidence.Log && OpensWithManifests(item.Name, string(head.Bytes()[:1<<20])) {
 		_, err = head.ReadFrom(io.LimitReader(text, kube.MaxFileSize+1-int64(head.Len())))
 		large = false
 	}
@@ -112,14 +112,18 @@ func readItem(item evidence.Item, how reading) *part {
 		p.readLog(rest, opts)
 		p.input.Kinds = []string{string(item.Role)}
 	case large:
+		p.noticePolicy(head.Bytes())
 		p.readStream(rest, opts, how)
+		p.settleManifests()
 	default:
 		p.file = source.NewFile(item.Name, head.String())
 		if item.Role != evidence.LoadedConfig {
 			p.onlyManifests = p.readManifests(p.file, how.namespace)
 		}
-		if !p.onlyManifests || item.Role != LiveCluster && len(p.file.Text) <= MaxWholeFile && len(syntax.Find(p.file)) > 0 {
+		if small := len(p.file.Text) <= MaxWholeFile; small && (!p.onlyManifests || item.Role != LiveCluster && len(syntax.Find(p.file)) > 0) {
 			p.readWhole(p.file, opts)
+		} else if !p.onlyManifests {
+			p.readLog(strings.NewReader(p.file.Text), opts)
 		}
 		p.settleManifests()
 		p.readRuntime(p.file)
