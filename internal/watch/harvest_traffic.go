@@ -118,7 +118,7 @@ func (h *harvest) latency(phases []model.TimedPhase, s *model.Server, labels []s
 			continue
 		}
 		slowest := slices.Max(current)
-		if h.set(checkDeadlineRatio, slowest/deadline.Seconds(), labels...); slowest > deadline.Seconds()/2 && !vanished {
+		if h.set(checkDeadlineRatio, slowest/deadline.Seconds(), labels...); pastHalf(slowest, deadline) && !vanished {
 			warning = fmt.Sprintf("The health check of %s/%s takes %s, and HAProxy waits %s before it counts a failure. To learn more: fairway checks check-deadline-too-short",
 				s.Backend.Name, s.Name, phrase.Duration(time.Duration(slowest*float64(time.Second))), phrase.Duration(deadline))
 		}
@@ -126,6 +126,15 @@ func (h *harvest) latency(phases []model.TimedPhase, s *model.Server, labels []s
 	if len(phases) > 0 {
 		h.flag(h.series(checkSlow, labels...), warning != "", warning)
 	}
+}
+
+// pastHalf goes by the time as it is printed, which is the one that a repair doubles.
+func pastHalf(seconds float64, deadline time.Duration) bool {
+	took := time.Duration(seconds * float64(time.Second))
+	if took >= time.Second {
+		took = took.Round(100 * time.Millisecond)
+	}
+	return took > deadline/2
 }
 
 func (h *harvest) frontend(name string, p *observe.FrontendProbe) {

@@ -24,7 +24,8 @@ func twice(d time.Duration) time.Duration {
 func longerDeadlines(server *model.Server, worst model.Latency, advice string) check.Fix {
 	b, before := server.Backend, server.Deadlines()
 	reply, connect := max(before.Reply.Value, twice(worst.Reply)), twice(worst.Connect)
-	if before.Shared && b.API != "" || reply < time.Second {
+	// An API server that is slow today must not get less than a quick one is given.
+	if b.API != "" && (before.Shared || reply > before.Reply.Value) || reply < time.Second {
 		reply = max(reply, patientReply)
 	}
 	slowConnect := worst.Connect > before.Connect.Value/2
