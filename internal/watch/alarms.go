@@ -11,6 +11,8 @@ import (
 type condition struct {
 	// key is the same in every round that sees it.
 	key string
+	// fault is the key less the severity, for a condition that may get worse.
+	fault string
 	// sample has 1 added to it while the condition is raised.
 	sample sample
 	// severity and text announce it. With no text it is raised in silence.
@@ -43,12 +45,13 @@ func (a *alarms) update(seen []condition) (news []string) {
 			news = append(news, fmt.Sprintf("%-8s %s", word, c.text))
 		}
 	}
-	present := map[string]bool{}
+	present, failing := map[string]bool{}, map[string]bool{}
 	for _, c := range seen {
 		if present[c.key] {
 			continue
 		}
 		present[c.key] = true
+		failing[c.fault] = failing[c.fault] || c.fault != "" && c.severity == "error"
 		held := cmp.Or(a.held[c.key], &alarm{})
 		a.held[c.key], held.condition, held.score = held, c, min(held.score+1, a.confirm)
 		if held.score == a.confirm && !held.raised {
@@ -61,7 +64,8 @@ func (a *alarms) update(seen []condition) (news []string) {
 			if held.score--; held.score > 0 {
 				continue
 			}
-			if delete(a.held, key); held.raised {
+			// A warning that has become an error is not over.
+			if delete(a.held, key); held.raised && (!failing[held.fault] || held.severity == "error") {
 				announce("cleared", held.condition)
 			}
 		}

@@ -69,7 +69,7 @@ func (h *harvest) count(m metric, n int, labels ...string) {
 func (h *harvest) flag(s series, seen bool, text string) {
 	h.gauges = append(h.gauges, sample{s, 0})
 	if seen {
-		h.conditions = append(h.conditions, condition{fmt.Sprint(s), sample{s, 1}, "warning", h.mask(text), true})
+		h.conditions = append(h.conditions, condition{key: fmt.Sprint(s), sample: sample{s, 1}, severity: "warning", text: h.mask(text), onPage: true})
 	}
 }
 
@@ -108,10 +108,11 @@ func (h *harvest) diagnosis(d *doctor.Diagnosis) {
 			}
 			severity := f.Severity.String()
 			// Which servers a finding names may change from round to round, while the fault stays.
-			key := strings.Join([]string{name, f.Check, severity, f.Subject}, "\x00")
+			fault := strings.Join([]string{name, f.Check, f.Subject}, "\x00")
+			key := fault + "\x00" + severity
 			alike[key]++
 			key = fmt.Sprint(key, "\x00", alike[key])
-			h.conditions = append(h.conditions, condition{key: key, sample: sample{h.series(findings, f.Check, severity), 1}, severity: severity, text: h.mask(text)})
+			h.conditions = append(h.conditions, condition{key: key, fault: fault, sample: sample{h.series(findings, f.Check, severity), 1}, severity: severity, text: h.mask(text)})
 		}
 	}
 }
