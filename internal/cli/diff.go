@@ -36,7 +36,7 @@ and 3 if one may.`,
 	flags.addTo(cmd)
 	cmd.Flags().StringArrayVar(&applied, "apply-file", nil, "manifests to apply on top of the present state (repeatable)")
 	cmd.Flags().StringArrayVar(&against, "against", nil, "manifests that are the whole new state (repeatable)")
-	cmd.MarkFlagsMutuallyExclusive("apply-file", "against")
+	exclude(cmd, "apply-file", "against", "give either the change or the whole new state")
 	format := addChoice(cmd, "format", "the form of the result", "text", "json", "markdown")
 	cmd.Flags().BoolVarP(&verbose, "verbose", "v", false, "name every member of a large group")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -67,7 +67,7 @@ func (e *evidenceFlags) addTo(cmd *cobra.Command) {
 	flags.StringVarP(&e.cluster.namespace, "namespace", "n", "", "the namespace of manifests that give none")
 	flags.StringVar(&e.cluster.version, "calico-version", "", "such as 3.32 (default: detected; if unknown, every kind is enforced)")
 	flags.StringSliceVar(&e.cluster.podCIDRs, "pod-cidr", nil, "where workloads with no pod yet get their addresses (default: detected, or any private range)")
-	cmd.MarkFlagsMutuallyExclusive("probe", "no-probe")
+	exclude(cmd, "probe", "no-probe", "give one of them")
 	e.changes = func() bool { return canChange(cmd) }
 	e.edits = func() bool { return canChange(cmd) && !printsPatch(cmd) }
 }

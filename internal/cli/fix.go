@@ -55,7 +55,7 @@ file that -o names. It never applies them to a cluster.`,
 	cmd.Flags().StringVar(&flags.repeat, "repeat", "", "make the change with this id again, after something has undone it")
 	_ = cmd.RegisterFlagCompletionFunc("repeat", completeChanges(&flags.stateDir))
 	cmd.Flags().StringVarP(&flags.output, "output", "o", "", "with --apply, the new file to write policy manifests to")
-	cmd.MarkFlagsMutuallyExclusive("repeat", "only")
+	exclude(cmd, "repeat", "only", "a change is repeated whole, so give one of them")
 	format := addChoice(cmd, "format", "print the plan, or just a patch for the file's repository", "text", "patch")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		for _, id := range flags.only {

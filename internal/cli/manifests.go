@@ -40,8 +40,8 @@ func (f *clusterFlags) addTo(cmd *cobra.Command) {
 	flags.StringVar(&f.version, "calico-version", "", "such as 3.32 (default: detected; if unknown, every kind is enforced)")
 	flags.StringSliceVar(&f.podCIDRs, "pod-cidr", nil, "where workloads with no pod yet get their addresses (default: detected, or any private range)")
 	flags.BoolVar(&f.ipv6, "ipv6", false, "judge IPv6 traffic, where pods have both families")
-	cmd.MarkFlagsMutuallyExclusive("file", "kubeconfig")
-	cmd.MarkFlagsMutuallyExclusive("file", "context")
+	exclude(cmd, "file", "kubeconfig", "give either manifests or the live cluster")
+	exclude(cmd, "file", "context", "give either manifests or the live cluster")
 }
 
 func (f *clusterFlags) options() (policy.Options, error) {

@@ -65,7 +65,7 @@ Each change is printed once it is confirmed. It runs until it gets SIGINT or SIG
 	flags.StringVar(&f.expectations, "test", "", "a file of expectations to check, as for fairway test")
 	flags.StringArrayVarP(&f.cluster.files, "file", "f", nil, "manifests for --test: a file or a folder (repeatable; default: the live cluster)")
 	flags.BoolVar(&f.cluster.ipv6, "ipv6", false, "judge IPv6 traffic in --test, where pods have both families")
-	cmd.MarkFlagsMutuallyExclusive("file", "cluster")
+	exclude(cmd, "file", "cluster", "give either manifests or the live cluster")
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		defer stop()

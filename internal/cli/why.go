@@ -55,7 +55,7 @@ if an allowed connection could not be tried.`,
 	cmd.Flags().StringVar(&q.Account, "service-account", "", "run FROM as this service account; it need not exist yet")
 	cmd.Flags().BoolVar(&fix, "fix", false, "print only the least policy that opens the connection")
 	cmd.Flags().BoolVar(&opts.Outrank, "outrank", false, "with --fix, let the new policy run before an explicit Deny")
-	cmd.MarkFlagsMutuallyExclusive("fix", "format")
+	exclude(cmd, "fix", "format", "the fix is always YAML, so leave out --format")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		err := probe.validate(cmd)
 		if err != nil {
