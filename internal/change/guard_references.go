@@ -8,6 +8,7 @@ import (
 
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/syntax"
+	"fairway/internal/model"
 	"fairway/internal/phrase"
 )
 
@@ -35,10 +36,14 @@ func (p *Plan) guardReferences(context.Context) error {
 		}
 	}
 	p.passed("No track, use-server or ACL names " + them(len(leaving)) + ".")
+	onHost := map[string][]*model.Server{}
+	for _, o := range written(p.after) {
+		onHost[o.Address.Host] = append(onHost[o.Address.Host], o)
+	}
 	for _, s := range leaving {
 		var others []string
-		for _, o := range written(p.after) {
-			if o.Address.Host == s.Address.Host && o.Backend.Name != s.Backend.Name {
+		for _, o := range onHost[s.Address.Host] {
+			if o.Backend.Name != s.Backend.Name {
 				others = append(others, o.ID())
 			}
 		}

@@ -38,17 +38,23 @@ func (p *Plan) changedLines() []observe.ChangedLine {
 			changed = append(changed, observe.ChangedLine{File: file.Path, Section: line.section, Key: p.target.hide(line.key), Before: p.target.hide(was), After: p.target.hide(is)})
 		}
 	}
-	for _, old := range removed {
-		i := slices.IndexFunc(added, func(l placedLine) bool { return l.file == old.file && l.section == old.section && l.key == old.key })
-		if i < 0 {
-			note(old, old.text, "")
-			continue
-		}
-		note(old, old.text, added[i].text)
-		added = slices.Delete(added, i, i+1)
+	// unpaired has the indexes in added, by the line without its text.
+	unpaired, paired := map[placedLine][]int{}, map[int]bool{}
+	for i, line := range added {
+		line.text = ""
+		unpaired[line] = append(unpaired[line], i)
 	}
-	for _, line := range added {
-		note(line, "", line.text)
+	for _, old := range removed {
+		place, is := placedLine{old.file, old.section, old.key, ""}, ""
+		if next := unpaired[place]; len(next) > 0 {
+			is, paired[next[0]], unpaired[place] = added[next[0]].text, true, next[1:]
+		}
+		note(old, old.text, is)
+	}
+	for i, line := range added {
+		if !paired[i] {
+			note(line, "", line.text)
+		}
 	}
 	return changed
 }

@@ -48,10 +48,8 @@ func ProposeFix(site *model.Site, findings []check.Finding, only []string, silen
 		}
 		// The old logs do not describe the new text, so they may confirm a finding and never start one.
 		ofFiles := withSymptoms(check.Run(current.FilesAlone(), all, silences).Findings)
-		standing := slices.Concat(original, ofFiles)
-		pending = slices.DeleteFunc(withSymptoms(check.Run(current, all, silences).Findings), func(f check.Finding) bool {
-			return !slices.ContainsFunc(standing, func(o check.Finding) bool { return key(o) == key(f) && len(o.Fix.Edits) > 0 })
-		})
+		standing := keys(slices.DeleteFunc(slices.Concat(original, ofFiles), func(f check.Finding) bool { return len(f.Fix.Edits) == 0 }))
+		pending = slices.DeleteFunc(withSymptoms(check.Run(current, all, silences).Findings), func(f check.Finding) bool { return !standing[key(f)] })
 		pending = withoutExplained(pending, p.Fixes, ofFiles)
 	}
 	for i, file := range site.Files {
@@ -78,11 +76,15 @@ func withoutExplained(pending, fixed, ofFiles []check.Finding) []check.Finding {
 			explained[key(symptom)] = true
 		}
 	}
+	places := map[string]int{}
+	for i, f := range slices.Backward(ofFiles) {
+		places[key(f)] = i
+	}
 	var left []check.Finding
 	for _, f := range pending {
 		if !explained[key(f)] {
 			left = append(left, f)
-		} else if i := slices.IndexFunc(ofFiles, func(o check.Finding) bool { return key(o) == key(f) }); i >= 0 {
+		} else if i, found := places[key(f)]; found {
 			left = append(left, ofFiles[i])
 		}
 	}
@@ -97,6 +99,14 @@ func key(f check.Finding) string {
 	return f.Check + " " + f.Subject
 }
 
+func keys(findings []check.Finding) map[string]bool {
+	set := map[string]bool{}
+	for _, f := range findings {
+		set[key(f)] = true
+	}
+	return set
+}
+
 func withSymptoms(findings []check.Finding) []check.Finding {
 	all := slices.Clone(findings)
 	for _, f := range findings {
@@ -108,16 +118,41 @@ func withSymptoms(findings []check.Finding) []check.Finding {
 // nextBatch is the first wanted finding, with the others of its check whose edits stay clear of one another.
 func nextBatch(findings []check.Finding, wanted func(check.Finding) bool) []check.Finding {
 	var batch []check.Finding
-	var edits []source.Edit
+	taken := editIndex{}
 	for _, f := range findings {
 		if !wanted(f) || len(batch) > 0 && f.Check != batch[0].Check {
 			continue
 		}
-		if !slices.ContainsFunc(f.Fix.Edits, func(e source.Edit) bool { return slices.ContainsFunc(edits, e.Conflicts) }) {
-			batch, edits = append(batch, f), append(edits, f.Fix.Edits...)
+		if !slices.ContainsFunc(f.Fix.Edits, taken.conflicts) {
+			batch = append(batch, f)
+			taken.add(f.Fix.Edits)
 		}
 	}
 	return batch
+}
+
+// editIndex files edits under each block of bytes that they touch, so that one is compared only with its neighbours.
+type editIndex map[int][]source.Edit
+
+const editBlock = 256
+
+func (x editIndex) add(edits []source.Edit) {
+	for _, e := range edits {
+		for block := e.Span.Start / editBlock; block <= e.Span.End/editBlock; block++ {
+			if !slices.Contains(x[block], e) {
+				x[block] = append(x[block], e)
+			}
+		}
+	}
+}
+
+func (x editIndex) conflicts(e source.Edit) bool {
+	for block := e.Span.Start / editBlock; block <= e.Span.End/editBlock; block++ {
+		if slices.ContainsFunc(x[block], e.Conflicts) {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *Proposal) describeFixes(site *model.Site, findings []check.Finding, only []string) {
@@ -128,10 +163,10 @@ func (p *Proposal) describeFixes(site *model.Site, findings []check.Finding, onl
 		}
 	}
 	p.What = "Fix " + phrase.List(ids)
+	fixed := keys(p.Fixes)
 	for _, f := range findings {
-		fixed := slices.ContainsFunc(p.Fixes, func(o check.Finding) bool { return key(o) == key(f) })
 		switch {
-		case fixed || len(only) > 0 && !slices.Contains(only, f.Check):
+		case fixed[key(f)] || len(only) > 0 && !slices.Contains(only, f.Check):
 		case uneditable(site, f.Fix.Edits) != "":
 			p.Notes = append(p.Notes, "Not mended: "+f.Title+" ["+f.Check+"]. "+uneditable(site, f.Fix.Edits)+".")
 		case len(f.Fix.Edits) > 0 && (f.Fix.Optional || f.Severity == check.Info):

@@ -102,9 +102,11 @@ func editEachLine(s *model.Server, edit func(*config.Server) []source.Edit) []so
 // ProposeRemove deletes the servers' lines. One that an earlier change removed is no error.
 func ProposeRemove(site *model.Site, ids []string, history journal.History) (Proposal, error) {
 	return proposeEach(site, "Remove", ids, func(p *Proposal, id string) ([]source.Edit, error) {
-		if earlier := removalOf(site, history, id); earlier != nil && server(site, id) == nil {
-			p.Notes = append(p.Notes, id+" is not there: change "+earlier.ID+" removed it.")
-			return nil, nil
+		if server(site, id) == nil {
+			if earlier := removalOf(site, history, id); earlier != nil {
+				p.Notes = append(p.Notes, id+" is not there: change "+earlier.ID+" removed it.")
+				return nil, nil
+			}
 		}
 		s, err := editable(site, id)
 		if err != nil {

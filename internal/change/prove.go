@@ -142,12 +142,13 @@ func (t *transaction) proveServers(now *model.Site) ([]string, error) {
 
 func (t *transaction) proveFindings(now *Target) ([]string, error) {
 	var proof []string
-	all := withSymptoms(now.Findings)
+	alike := map[string][]check.Finding{}
+	for _, f := range withSymptoms(now.Findings) {
+		alike[key(f)] = append(alike[key(f)], f)
+	}
 	for _, fixed := range t.Fixes {
 		// Some causes, such as etcd, outlast the edit that softens them.
-		if slices.ContainsFunc(all, func(f check.Finding) bool {
-			return key(f) == key(fixed) && len(f.Fix.Edits) > 0 && f.Severity >= fixed.Severity
-		}) {
+		if slices.ContainsFunc(alike[key(fixed)], func(f check.Finding) bool { return len(f.Fix.Edits) > 0 && f.Severity >= fixed.Severity }) {
 			return proof, errors.New("the finding is still there: " + fixed.Title)
 		}
 	}

@@ -36,9 +36,9 @@ func askRuntime(ctx context.Context, socket host.Socket) (runtime, error) {
 // to be set otherwise, so their state is spelled out even where it is the file's.
 func (r runtime) restoring(changing []string) []string {
 	var down, commands []string
-	checked := r.checked()
+	checked := setOf(r.checked())
 	for _, s := range r.servers {
-		if s.Down && s.Admin != "maint" && slices.Contains(checked, s.ID) {
+		if s.Down && s.Admin != "maint" && checked[s.ID] {
 			down = append(down, s.ID)
 		}
 		s.Overridden = s.Overridden || slices.Contains(changing, s.ID)
@@ -141,12 +141,23 @@ func (p *Plan) stayingDown(ctx context.Context) []string {
 // leavingSomeUp drops the servers of a backend that holding them all DOWN would empty, since trying
 // a doubtful server is no worse than having none.
 func (p *Plan) leavingSomeUp(dead []string) []string {
+	after, isDead := written(p.after), setOf(dead)
+	hasOther := map[*model.Backend]bool{}
+	for id, s := range after {
+		hasOther[s.Backend] = hasOther[s.Backend] || !s.Disabled.Value && !isDead[id]
+	}
 	return slices.DeleteFunc(slices.Clone(dead), func(id string) bool {
 		b := server(p.after, id).Backend
-		return b.LastResort == nil && !slices.ContainsFunc(b.Servers, func(s *model.Server) bool {
-			return s.Line != nil && !s.Disabled.Value && !slices.Contains(dead, s.ID())
-		})
+		return b.LastResort == nil && !hasOther[b]
 	})
+}
+
+func setOf(ids []string) map[string]bool {
+	set := map[string]bool{}
+	for _, id := range ids {
+		set[id] = true
+	}
+	return set
 }
 
 // repairs reports whether one of the fixes is for the reason that the server is DOWN.

@@ -154,7 +154,7 @@ func AwaitIdle(ctx context.Context, socket host.Socket, ids []string) (open int6
 					open += row.Sessions
 				}
 			}
-			if open == 0 {
+			if open == 0 && len(snapshot.Rows) > 0 {
 				return 0
 			}
 		}

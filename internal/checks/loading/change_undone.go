@@ -6,6 +6,7 @@ import (
 
 	"fairway/internal/check"
 	"fairway/internal/haproxy/config"
+	"fairway/internal/haproxy/syntax"
 	"fairway/internal/model"
 	"fairway/internal/observe"
 	"fairway/internal/phrase"
@@ -16,41 +17,62 @@ import (
 func changeUndone() check.Check {
 	return check.Check{ID: "change-undone", Run: func(site *model.Site) []check.Finding {
 		var found []check.Finding
+		if len(site.Changes) == 0 {
+			return nil
+		}
+		sections := keyedSections(site.Config)
 		for _, change := range site.Changes {
-			found = append(found, drift(site, change)...)
+			found = append(found, drift(site, sections, change)...)
 		}
 		return found
 	}}
 }
 
-// cameBack finds where the file is again as it was before a change. A value that someone has
-// since tuned to something else is no drift.
-func cameBack(section *config.Section, changed observe.ChangedLine) (at source.Span, what string) {
-	present := false
-	for _, line := range section.Lines {
-		if config.KeyOf(line) != changed.Key {
+// sectionName is how a recorded line says where it stood.
+type sectionName struct{ file, title string }
+
+type keyedSection struct {
+	*config.Section
+	byKey map[string][]*syntax.Line
+}
+
+func keyedSections(cfg *config.Config) map[sectionName][]keyedSection {
+	all := map[sectionName][]keyedSection{}
+	for _, section := range cfg.Sections {
+		if section.At().IsZero() {
 			continue
 		}
-		present = true
+		name, byKey := sectionName{section.At().File.Name, section.Title()}, map[string][]*syntax.Line{}
+		for _, line := range section.Lines {
+			key := config.KeyOf(line)
+			byKey[key] = append(byKey[key], line)
+		}
+		all[name] = append(all[name], keyedSection{section, byKey})
+	}
+	return all
+}
+
+// cameBack finds where the file is again as it was before a change. A value that someone has
+// since tuned to something else is no drift.
+func cameBack(section keyedSection, changed observe.ChangedLine) (at source.Span, what string) {
+	lines := section.byKey[changed.Key]
+	for _, line := range lines {
 		removedServer := changed.After == "" && line.Is("server") && strings.Contains(changed.Before+" ", " "+line.Word(2)+" ")
 		if removedServer || redact.Line(config.Written(line)) == changed.Before {
 			return line.At(), changed.Key + " is back"
 		}
 	}
-	if !present && changed.After != "" && (changed.Before == "" || !strings.HasPrefix(changed.Key, "server ")) {
+	if len(lines) == 0 && changed.After != "" && (changed.Before == "" || !strings.HasPrefix(changed.Key, "server ")) {
 		return section.At(), changed.Key + " is gone"
 	}
 	return at, ""
 }
 
-func drift(site *model.Site, change observe.Change) []check.Finding {
+func drift(site *model.Site, sections map[sectionName][]keyedSection, change observe.Change) []check.Finding {
 	var places []source.Span
 	var undone []string
 	for _, changed := range change.Lines {
-		for _, section := range site.Config.Sections {
-			if section.Title() != changed.Section || section.At().IsZero() || section.At().File.Name != changed.File {
-				continue
-			}
+		for _, section := range sections[sectionName{changed.File, changed.Section}] {
 			if at, what := cameBack(section, changed); what != "" && !slices.Contains(undone, what) {
 				places, undone = append(places, at), append(undone, what)
 			}
