@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,12 +25,13 @@ type checkLines struct {
 // ruleSet is the rules of one family. A section's first line of that family starts a new set, so
 // that it drops the rules of the defaults, and for HTTP their request too.
 type ruleSet struct {
-	option    *syntax.Line
+	option *syntax.Line
+	// rules has one more than maxRules if there are too many.
 	rules     []*syntax.Line
 	inherited bool
 }
 
-// maxRules bounds the rules that are kept. A check with that many counts as Scripted.
+// maxRules bounds the rules that are kept. A check with more counts as Scripted.
 const maxRules = 64
 
 func (c *checkLines) inherit() {
@@ -78,7 +80,7 @@ func (c *checkLines) rule(cfg *Config, line *syntax.Line) {
 	case line.Word(1) == "expect":
 		set.rules = nil
 	}
-	if line.Word(1) != "comment" && len(set.rules) < maxRules {
+	if line.Word(1) != "comment" && len(set.rules) <= maxRules {
 		set.rules = append(slices.Clip(set.rules), line)
 	}
 }
@@ -99,6 +101,11 @@ func (c *checkLines) health(cfg *Config, section *Section) Health {
 	case h.Kind.Value == TCPCheck:
 		h.Rules = c.tcp.rules
 	}
+	if h.TooLong = len(h.Rules) > maxRules; h.TooLong {
+		reason := fmt.Sprintf("fairway reads at most %d rules of a check, and this is one more", maxRules)
+		cfg.Gaps = append(cfg.Gaps, Gap{h.Rules[maxRules].At(), reason, "Shorten the check"})
+		h.Rules = h.Rules[:maxRules]
+	}
 	var send *syntax.Line
 	for _, line := range h.Rules {
 		h.Kind.Unknown = h.Kind.Unknown || cfg.directive(section, line, 0).unknown
@@ -113,7 +120,7 @@ func (c *checkLines) health(cfg *Config, section *Section) Health {
 			h.Scripted = true
 		}
 	}
-	h.Scripted = h.Scripted || len(h.Rules) == maxRules
+	h.Scripted = h.Scripted || h.TooLong
 	if isHTTP {
 		h.readRequest(cfg, c.http.option, send)
 	}

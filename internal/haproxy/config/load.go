@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 
 	"fairway/internal/haproxy/syntax"
@@ -53,8 +54,12 @@ func (c *Config) parent(s *Section, named map[string]*proxyBuilder, implicit *pr
 	if !ok {
 		return implicit
 	}
-	if parent := named[from.Text]; parent != nil && len(parent.proxy.Inherits) < maxInherited {
-		return parent
+	if parent := named[from.Text]; parent != nil {
+		if len(parent.proxy.Inherits) < maxInherited {
+			return parent
+		}
+		reason := fmt.Sprintf("fairway follows `from` through at most %d defaults sections, and this chain is longer", maxInherited)
+		c.Gaps = append(c.Gaps, Gap{from.Span, reason, "Join some of them"})
 	}
 	s.Opaque = true
 	return newProxyBuilder(c)

@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -41,6 +43,10 @@ type preprocessor struct {
 	// templateDepth counts the template conditions and loops that are open.
 	templateDepth int
 	expanded      int
+	// overlong has the variables that are hidden for passing maxValue.
+	overlong map[string]bool
+	// limit is set if one kept a variable of the current line from being expanded.
+	limit Gap
 }
 
 // block is an open .if. Its branch and the blocks around it decide whether lines are in force.
@@ -53,7 +59,7 @@ func newPreprocessor(cfg *Config, env Environment) *preprocessor {
 	variables := map[string]Value{}
 	maps.Copy(variables, env.Variables)
 	env.Variables = variables
-	return &preprocessor{cfg: cfg, env: env}
+	return &preprocessor{cfg: cfg, env: env, overlong: map[string]bool{}}
 }
 
 func (p *preprocessor) read(doc *syntax.Document) {
@@ -63,6 +69,7 @@ func (p *preprocessor) read(doc *syntax.Document) {
 	}
 	p.blocks, p.templateDepth = nil, 0
 	for _, line := range doc.Lines {
+		p.limit = Gap{}
 		if line.Broken != "" && (!doc.Pasted || line.Broken != syntax.NoBreakSpace) {
 			p.cfg.broken(line)
 		}
@@ -102,8 +109,13 @@ func (p *preprocessor) template(line *syntax.Line) {
 	}
 }
 
+// gap notes that the current line is not understood. If a limit is the cause, it names that instead.
+func (p *preprocessor) gap(at source.Span, reason string) {
+	p.cfg.Gaps = append(p.cfg.Gaps, Gap{at, cmp.Or(p.limit.Reason, reason), p.limit.Remedy})
+}
+
 func (p *preprocessor) hide(at source.Span, reason string) {
-	p.cfg.Gaps = append(p.cfg.Gaps, Gap{at, reason})
+	p.gap(at, reason)
 	if p.section != nil {
 		p.section.Opaque = true
 	}
@@ -137,7 +149,7 @@ func (p *preprocessor) conditional(line *syntax.Line, pasted bool) {
 	holds := yes
 	if reachable := and(p.inForce(), not(b.taken)); keyword != ".else" && reachable != no {
 		if holds = p.evaluate(p.expand(line)); holds == maybe {
-			p.cfg.Gaps = append(p.cfg.Gaps, Gap{line.At(), "this condition depends on HAProxy's version or environment"})
+			p.gap(line.At(), "this condition depends on HAProxy's version or environment")
 		}
 	}
 	b.inForce = and(p.inForce(), and(not(b.taken), holds))
@@ -159,7 +171,7 @@ func (p *preprocessor) add(line *syntax.Line, pasted bool) {
 		if w := line.Words[i]; !w.Templated {
 			reason = "the value of $" + w.Variables[0].Name + " was not seen"
 		}
-		p.cfg.Gaps = append(p.cfg.Gaps, Gap{line.At(), reason})
+		p.gap(line.At(), reason)
 	}
 	if syntax.IsSectionKind(line.Word(0)) {
 		p.open(&Section{Kind: line.Word(0), Name: line.Word(1), Header: line})
@@ -194,7 +206,8 @@ func (p *preprocessor) setVariable(line *syntax.Line) {
 			delete(p.env.Variables, w.Text)
 		}
 	case len(line.Words) == 3 && (keyword == "setenv" || keyword == "presetenv" && !isSet):
-		hidden := line.Words[2].Unknown || line.Undecided || len(line.Word(2)) > maxValue
+		p.overlong[name] = len(line.Word(2)) > maxValue
+		hidden := line.Words[2].Unknown || line.Undecided || p.overlong[name]
 		p.env.Variables[name] = Value{Text: line.Word(2), Hidden: hidden}
 	}
 }
@@ -211,8 +224,12 @@ func (p *preprocessor) expand(line *syntax.Line) *syntax.Line {
 		done, split, unknown := 0, false, w.Templated
 		for _, v := range w.Variables {
 			value, known := p.lookup(v, line)
-			if p.expanded += len(value); !known || p.expanded > maxExpanded {
-				value, known, unknown = w.Text[v.Start:v.End], false, true
+			if p.expanded += len(value); known && p.expanded > maxExpanded {
+				reason := fmt.Sprintf("fairway expands variables to at most %d MiB in all, and this line is past that", maxExpanded>>20)
+				known, p.limit = false, Gap{Reason: reason, Remedy: "Use fewer or shorter ones"}
+			}
+			if !known {
+				value, unknown = w.Text[v.Start:v.End], true
 			}
 			text.WriteString(w.Text[done:v.Start] + value)
 			done, split = v.End, split || v.Split && known
@@ -244,13 +261,17 @@ func (p *preprocessor) lookup(v syntax.Variable, line *syntax.Line) (text string
 	}
 	p.cfg.Variables = append(p.cfg.Variables, v.Name)
 	if value, isSet := p.env.Variables[v.Name]; isSet {
+		if p.overlong[v.Name] {
+			p.limit = Gap{Reason: fmt.Sprintf("fairway takes at most %d bytes from setenv, and $%s is longer", maxValue, v.Name), Remedy: "Shorten it, or set it in the environment"}
+			return "", false
+		}
 		return value.Text, !value.Hidden
 	}
 	if p.knownUnset(v.Name) {
 		return v.Fallback, true
 	}
 	if v.Fallback != "" {
-		p.cfg.Gaps = append(p.cfg.Gaps, Gap{line.At(), "$" + v.Name + " was not seen, so its fallback is assumed"})
+		p.cfg.Gaps = append(p.cfg.Gaps, Gap{At: line.At(), Reason: "$" + v.Name + " was not seen, so its fallback is assumed"})
 	}
 	return v.Fallback, v.Fallback != ""
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -135,7 +136,10 @@ func (b *proxyBuilder) apply(line *syntax.Line) {
 	case "default-server":
 		b.serverDefaults.read(b.cfg, line, 1)
 		b.serverDefaults.Opaque = b.serverDefaults.Opaque || arg(0).unknown
-		b.defaultLines = append(b.defaultLines, line)
+		if b.defaultLines = append(b.defaultLines, line); p.Section.Kind == "defaults" && len(b.defaultLines) == maxInherited+1 {
+			reason := fmt.Sprintf("fairway hands down at most %d default-server lines from defaults, and this is one more", maxInherited)
+			b.cfg.Gaps = append(b.cfg.Gaps, Gap{line.At(), reason, "Join some of them"})
+		}
 	case "server":
 		b.server(line)
 	case "server-template":

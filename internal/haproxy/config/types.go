@@ -63,6 +63,8 @@ type Problem struct {
 type Gap struct {
 	At     source.Span
 	Reason string
+	// Remedy is set where the line passes one of our limits, so that no more evidence would help.
+	Remedy string
 }
 
 // Global holds the settings of the global sections.
@@ -244,6 +246,8 @@ type Health struct {
 	// Scripted marks a check with several connections or requests, or with tcp-check send or
 	// expect rules, which the fields above do not describe in full.
 	Scripted bool
+	// TooLong says that Rules are only the first ones. Such a check counts as Scripted, and has a Gap.
+	TooLong bool
 }
 
 // Request is the request of an HTTP check.

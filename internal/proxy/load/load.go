@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"fairway/internal/evidence"
@@ -64,12 +63,16 @@ func Files(paths, only, environ []string) (*proxy.Plan, error) {
 
 func compile(cfg *config.Config, only []string, mask *redact.Redactor) (*proxy.Plan, error) {
 	likely, ruledOut := model.GuessAPI(cfg)
+	guesses := map[*config.Proxy]spec.API{}
+	for _, p := range likely {
+		guesses[p] = spec.LikelyAPI
+	}
+	for _, p := range ruledOut {
+		guesses[p] = spec.NotAPI
+	}
 	result := spec.Compile(cfg, spec.Options{Only: only, API: func(p *config.Proxy) spec.API {
-		switch {
-		case slices.Contains(likely, p):
-			return spec.LikelyAPI
-		case slices.Contains(ruledOut, p):
-			return spec.NotAPI
+		if guess, made := guesses[p]; made {
+			return guess
 		}
 		return spec.MaybeAPI
 	}})

@@ -69,7 +69,7 @@ func (v *verdict) checkTransport(of *config.Server, options []setting) {
 
 // checkRules refuses the http-check and tcp-check lines in force that go beyond one plain request.
 func (v *verdict) checkRules(p *config.Proxy) {
-	if !isChecked(p) {
+	if !isChecked(p) || p.Health.TooLong {
 		return
 	}
 	before, seen := len(v.refusals), map[string]bool{}

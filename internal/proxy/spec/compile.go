@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -50,11 +51,27 @@ type compiler struct {
 	sendHostname bool
 	// binds counts the listening addresses so far.
 	binds int
+	// judged counts the words so far, each as often as it is inherited.
+	judged  int
+	guesses map[source.Span]string
+}
+
+// maxJudged bounds the work on a long defaults section that many proxies inherit, or on many
+// default-server lines above many servers. It is the product of the two.
+const maxJudged = 10_000_000
+
+// wordsPerNote is what a refusal or a warning counts for, since it is kept.
+const wordsPerNote = 10
+
+// afford counts a line that is about to be judged, and reports whether that is within the limit.
+func (c *compiler) afford(line *syntax.Line) bool {
+	c.judged += len(line.Words)
+	return c.judged <= maxJudged
 }
 
 // Compile works out what the balancer runs for a configuration.
 func Compile(cfg *config.Config, opts Options) Result {
-	c := &compiler{cfg: cfg, opts: opts, subset: newSubset(), spec: &Spec{}, pools: map[*config.Proxy]*pool{}}
+	c := &compiler{cfg: cfg, opts: opts, subset: newSubset(), spec: &Spec{}, pools: map[*config.Proxy]*pool{}, guesses: map[source.Span]string{}}
 	c.sortFlaws()
 	c.index()
 	whole := &verdict{compiler: c, refusals: c.flaws[nil]}
@@ -83,6 +100,11 @@ func Compile(cfg *config.Config, opts Options) Result {
 	// A refused frontend may not have reached its backends, which would then look spare.
 	if len(opts.Only) == 0 && len(whole.refusals) == 0 {
 		whole.addSpareBackends(used)
+	}
+	if c.judged > maxJudged {
+		// Other notes may rest on lines that were passed over.
+		return Result{Refusals: []Note{{Message: fmt.Sprintf("serve takes at most %d million words, counting those of defaults and default-server "+
+			"for each proxy and server that inherits them. Remove the lines that later ones override", maxJudged/1_000_000)}}}
 	}
 	for _, p := range cfg.Proxies {
 		if used[p] && c.pools[p] != nil {

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -130,6 +131,50 @@ func TestNotes(t *testing.T) {
 				t.Errorf("a value is repeated: %s", messages(notes))
 			}
 		}
+	}
+}
+
+func TestALimitIsNamed(t *testing.T) {
+	chain := func(n int) string {
+		return "defaults d\n" + strings.Repeat("defaults d from d\n", n-1) + "listen api from d\n bind :1\n"
+	}
+	variables := func(size, uses int, line string) string {
+		return "global\n setenv A " + strings.Repeat("a", size) + "\n" + listen + strings.Repeat(" description \"$A\"\n", uses) + line
+	}
+	for want, text := range map[string]func(more int) string{
+		"at most 64 defaults sections": func(more int) string { return chain(64 + more) },
+		"at most 64 default-server": func(more int) string {
+			return "defaults\n" + strings.Repeat(" default-server fall 2\n", 64+more) + checked
+		},
+		"at most 64 rules": func(more int) string {
+			return checked + " option httpchk\n" + strings.Repeat(" http-check expect status 200\n", 64+more)
+		},
+		"at most 4096 bytes": func(more int) string { return variables(4096+more, 1, "") },
+		"at most 4 MiB":      func(more int) string { return variables(4096, 1024+more, "") },
+		"expands variables":  func(more int) string { return variables(4096, 1023+more, ".if streq(\"$A\",b)\n.endif\n") },
+	} {
+		mustCompile(t, text(0))
+		if got := Compile(load(text(1)), Options{}).Refusals; len(got) != 1 || !strings.Contains(got[0].Message, want) {
+			t.Errorf("want one refusal with %q, got: %s", want, messages(got))
+		}
+	}
+}
+
+func TestInheritedWordsAreBounded(t *testing.T) {
+	const words = 10_000
+	text := "defaults\n option forwardfor" + strings.Repeat(" a", words) + "\n" + listen
+	for i := range maxJudged / words {
+		text += fmt.Sprintf("backend b%d\n", i)
+	}
+	if got := Compile(load(text), Options{}).Refusals; len(got) != 1 || !strings.Contains(got[0].Message, "10 million words") {
+		t.Errorf("got: %s", messages(got))
+	}
+}
+
+func TestGuessesAreBounded(t *testing.T) {
+	got := messages(Compile(load(listen+strings.Repeat(" retires 1\n", maxGuesses+5)), Options{}).Refusals)
+	if guessed, refused := strings.Count(got, "`retries`"), strings.Count(got, "does not know"); guessed != maxGuesses || refused != maxGuesses+5 {
+		t.Errorf("%d guesses in %d refusals", guessed, refused)
 	}
 }
 

@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -33,7 +34,7 @@ func (c *compiler) sortFlaws() {
 		add(p.At, "this line cannot be read: "+p.Message)
 	}
 	for _, g := range c.cfg.Gaps {
-		add(g.At, g.Reason+". Give serve the finished file, with its variables set")
+		add(g.At, g.Reason+". "+cmp.Or(g.Remedy, "Give serve the finished file, with its variables set"))
 	}
 }
 
@@ -145,6 +146,9 @@ func (v *verdict) statements(p *config.Proxy, half side) []statement {
 	for _, section := range append(slices.Clip(p.Inherits), p.Section) {
 		v.header(section)
 		for _, line := range section.Lines {
+			if !v.afford(line) {
+				return nil
+			}
 			k, negated, known := v.directive(v.subset.proxy, line)
 			if known && v.placed(k, line, section) && (k.side == bothSides || k.side == half) {
 				found = append(found, statement{settingOf(k, line), line, section, !negated})

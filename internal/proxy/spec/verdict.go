@@ -28,6 +28,7 @@ type verdict struct {
 }
 
 func (v *verdict) refuse(at source.Span, format string, args ...any) {
+	v.judged += wordsPerNote
 	// What is wrong with a line that could not be read has been said.
 	if !v.unreadable[at.FullLine()] {
 		v.refusals = append(v.refusals, Note{at, fmt.Sprintf(format, args...)})
@@ -35,6 +36,7 @@ func (v *verdict) refuse(at source.Span, format string, args ...any) {
 }
 
 func (v *verdict) warn(at source.Span, format string, args ...any) {
+	v.judged += wordsPerNote
 	v.warnings = append(v.warnings, Note{at, fmt.Sprintf(format, args...)})
 }
 
@@ -61,9 +63,22 @@ func (v *verdict) directive(s *scope, line *syntax.Line) (k keyword, negated, kn
 		return k, negated, true
 	}
 	first := line.Word(0)
-	guess := cmp.Or(phrase.Nearest(first+" "+line.Word(1), s.names), phrase.Nearest(first, slices.Concat(s.names, v.subset.sections.names)))
+	guess := v.guess(line.At(), func() string {
+		return cmp.Or(phrase.Nearest(first+" "+line.Word(1), s.names), phrase.Nearest(first, slices.Concat(s.names, v.subset.sections.names)))
+	})
 	v.refuse(line.At(), "serve does not know this keyword in this section. %s", advice(guess))
 	return k, false, false
+}
+
+// maxGuesses bounds the searches for a keyword that was meant, which are slow.
+const maxGuesses = 200
+
+// guess searches once for each place, however many proxies inherit it.
+func (c *compiler) guess(at source.Span, search func() string) string {
+	if _, made := c.guesses[at]; !made && len(c.guesses) < maxGuesses {
+		c.guesses[at] = search()
+	}
+	return c.guesses[at]
 }
 
 func advice(guess string) string {
@@ -103,7 +118,8 @@ func (v *verdict) options(s *scope, line *syntax.Line, i int, takesValue func(st
 		word := line.Words[i]
 		k, known := s.find(line.Words[i : i+1])
 		if !known {
-			v.refuse(word.Span, "serve does not know the option in word %d of this line. %s", i+1, advice(phrase.Nearest(word.Text, s.names)))
+			guess := v.guess(word.Span, func() string { return phrase.Nearest(word.Text, s.names) })
+			v.refuse(word.Span, "serve does not know the option in word %d of this line. %s", i+1, advice(guess))
 			break
 		}
 		option := setting{keyword: k, at: word.Span}
