@@ -3,10 +3,10 @@ package host
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -64,17 +64,20 @@ func (in Instance) Journal(ctx context.Context, since time.Time) (Journal, error
 	if err == nil {
 		err = cmd.Start()
 	}
+	tooLarge := false
 	if err == nil {
-		text, _ := io.ReadAll(io.LimitReader(pipe, MaxJournal))
-		if len(text) == MaxJournal {
+		text, _ := io.ReadAll(io.LimitReader(pipe, MaxJournal+1))
+		if tooLarge = len(text) > MaxJournal; tooLarge {
 			stop()
 		}
-		j.Text, err = oldestFirst(text), cmd.Wait()
-		j.Partial = len(text) == MaxJournal || err != nil
+		j.Text, err = oldestFirst(text[:min(len(text), MaxJournal)]), cmd.Wait()
+		j.Partial = tooLarge || err != nil
 	}
 	complaint, _, _ := strings.Cut(complaints.String(), "\n")
 	switch {
 	case len(j.Text) > 0:
+	case tooLarge:
+		return j, &Obstacle{fmt.Sprintf("its newest entry is larger than %d MiB", MaxJournal>>20), "save its output to a file, and pass that"}
 	case ctx.Err() != nil:
 		return j, &Obstacle{"journalctl did not answer in time", "save its output to a file, and pass that"}
 	case os.Geteuid() != 0 && (in.Unit != "" || !in.Running()):
@@ -88,17 +91,11 @@ func (in Instance) Journal(ctx context.Context, since time.Time) (Journal, error
 // oldestFirst reverses the entries, whose further lines are indented. It drops a line that was cut off.
 func oldestFirst(text []byte) []byte {
 	text = text[:bytes.LastIndexByte(text, '\n')+1]
-	var starts []int
-	at := 0
-	for line := range bytes.Lines(text) {
-		if at == 0 || line[0] != ' ' {
-			starts = append(starts, at)
-		}
-		at += len(line)
-	}
 	ordered := make([]byte, 0, len(text))
-	for _, start := range slices.Backward(starts) {
-		ordered, at = append(ordered, text[start:at]...), start
+	for start := len(text); start > 0; {
+		if start = bytes.LastIndexByte(text[:start-1], '\n') + 1; start == 0 || text[start] != ' ' {
+			ordered, text = append(ordered, text[start:]...), text[:start]
+		}
 	}
 	return ordered
 }

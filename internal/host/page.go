@@ -73,7 +73,8 @@ func (p Page) Fetch(ctx context.Context, socket Socket) (string, error) {
 	if _, err := io.WriteString(conn, request+"\r\n"); err != nil {
 		return "", plainError(err)
 	}
-	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	// This bounds the header too, and leaves room for the framing of chunks.
+	response, err := http.ReadResponse(bufio.NewReader(io.LimitReader(conn, 2*MaxReply)), nil)
 	if err != nil {
 		if err = plainError(err); errors.Is(err, ErrNoAnswer) {
 			return "", err

@@ -20,8 +20,9 @@ import (
 )
 
 const (
-	// MaxReply is the size limit of an answer from a socket or a stats page.
-	MaxReply      = 256 << 20
+	// MaxReply is the size limit of an answer from a socket or a stats page. The model reads
+	// no statistics that are larger.
+	MaxReply      = 16 << 20
 	maxSocketPath = 108
 )
 
@@ -80,10 +81,13 @@ func readReply(r io.Reader) (string, error) {
 		return "", plainError(err)
 	}
 	if reply.Len() > MaxReply {
-		return "", fmt.Errorf("the answer is larger than %d MiB", MaxReply>>20)
+		return "", errTooLarge
 	}
 	return reply.String(), nil
 }
+
+// errTooLarge says that a reply passed MaxReply.
+var errTooLarge = fmt.Errorf("the answer is larger than %d MiB", MaxReply>>20)
 
 // ErrNoAnswer says that HAProxy did not reply in time.
 var ErrNoAnswer = errors.New("no answer in time")

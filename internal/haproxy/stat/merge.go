@@ -53,21 +53,32 @@ type rowKey struct {
 	proxy, server string
 }
 
-// mergeRows leaves one row for each object, where its first stood. It reuses the slice.
-func mergeRows(rows []Row) []Row {
-	places := make(map[rowKey]int, len(rows))
-	merged := rows[:0]
-	for _, row := range rows {
-		key := rowKey{row.Kind, row.Proxy, row.Server}
-		if at, ok := places[key]; ok {
-			row.inherit(&merged[at])
-			merged[at] = row
-			continue
-		}
-		places[key] = len(merged)
-		merged = append(merged, row)
+// rowSet has one row for each object, where its first stood.
+type rowSet struct {
+	all    []Row
+	places map[rowKey]int
+}
+
+func (s *rowSet) add(row Row) {
+	key := rowKey{row.Kind, row.Proxy, row.Server}
+	if at, ok := s.places[key]; ok {
+		row.inherit(&s.all[at])
+		s.all[at] = row
+		return
 	}
-	return merged
+	if s.places == nil {
+		s.places = map[rowKey]int{}
+	}
+	s.places[key], s.all = len(s.all), append(s.all, row)
+}
+
+// mergeRows leaves one row for each object. It reuses the slice.
+func mergeRows(rows []Row) []Row {
+	merged := rowSet{rows[:0], make(map[rowKey]int, len(rows))}
+	for _, row := range rows {
+		merged.add(row)
+	}
+	return merged.all
 }
 
 func (row *Row) inherit(earlier *Row) {

@@ -18,6 +18,9 @@ const (
 	kindMetrics = "Prometheus metrics"
 
 	maxProblems = 20
+	// maxRows is about as many whole rows as fit into a file. Cut rows are far shorter, and each
+	// costs a diagnosis up to 20 KB.
+	maxRows = 60_000
 )
 
 // Read finds every kind of output that the file holds. used covers the whole lines that it
@@ -42,7 +45,9 @@ func Read(f *source.File) (snap Snapshot, used []source.Span) {
 		}
 		n = max(next, n+1)
 	}
-	r.snap.Rows = mergeRows(r.snap.Rows)
+	if r.snap.Rows = r.rows.all; r.tooManyRows {
+		r.snap.Problems = append(r.snap.Problems, fmt.Sprintf("statistics may name at most %d proxies and servers, so no row was read", maxRows))
+	}
 	return r.snap, r.used
 }
 
@@ -50,6 +55,9 @@ type reader struct {
 	file *source.File
 	snap Snapshot
 	used []source.Span
+	rows rowSet
+	// tooManyRows says that rows passed maxRows, and were dropped.
+	tooManyRows bool
 	// notInfoBefore ends the latest run of "key: value" lines that was not show info.
 	notInfoBefore int
 	// jsonReadTo is the offset that JSON has been decoded up to, so that damage is not read twice.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -294,6 +295,19 @@ func TestOtherTextIsLeftAlone(t *testing.T) {
 	snap, rest := read(otherText)
 	equal(t, Snapshot{}, snap)
 	equal(t, otherText, rest)
+}
+
+func TestRowsAreBounded(t *testing.T) {
+	const header = "# pxname,svname,status\n"
+	var rows strings.Builder
+	for i := range maxRows {
+		rows.WriteString("b,s" + strconv.Itoa(i) + ",UP\n")
+	}
+	snap, _ := Read(source.NewFile("f", header+rows.String()+"b,s0,DOWN\n"))
+	equal(t, maxRows, len(snap.Rows))
+	snap, _ = Read(source.NewFile("f", header+rows.String()+"b,more,UP\nb,yet-more,UP\n"))
+	equal(t, 0, len(snap.Rows))
+	equal(t, []string{"statistics may name at most 60000 proxies and servers, so no row was read"}, snap.Problems)
 }
 
 func FuzzRead(f *testing.F) {

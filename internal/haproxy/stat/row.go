@@ -87,7 +87,7 @@ func (row *Row) counters() [13]counter {
 // addRow keeps the record, unless it is a listener's or has no names.
 func (r *reader) addRow(n int, rec *record, flags stated) {
 	row := Row{Kind: rec.kind(), Proxy: rec[colProxy], Status: rec[colStatus], Mode: rec[colMode], stated: flags}
-	if row.Kind == 0 {
+	if row.Kind == 0 || r.tooManyRows {
 		return
 	}
 	for c, value := range rec {
@@ -106,7 +106,11 @@ func (r *reader) addRow(n int, rec *record, flags stated) {
 		row.Backup = rec[colBackup] == "1"
 	}
 	row.Cite = r.cite(n, row.summary())
-	r.snap.Rows = append(r.snap.Rows, row)
+	r.rows.add(row)
+	if len(r.rows.all) > maxRows {
+		// A part of the rows would show servers as missing.
+		r.rows, r.tooManyRows = rowSet{}, true
+	}
 }
 
 func (rec *record) kind() RowKind {
