@@ -4,6 +4,7 @@ package proxy
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -47,6 +48,8 @@ func adopt(fd int) net.Conn {
 
 func (b *Balancer) serveAdmin(fd int, level spec.Level) {
 	if b.side.admins == maxAdminClients {
+		// Silence is what a command that has worked answers.
+		_, _ = send(fd, fmt.Appendf(nil, "The command was not run, because the stats socket takes %d clients at a time.\n\n", maxAdminClients))
 		closeFD(fd)
 		return
 	}

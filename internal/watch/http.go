@@ -24,10 +24,26 @@ func (w *Watcher) Handler() http.Handler {
 	registry.MustRegister(newCollector(w), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	// A compressor holds more memory than all the metrics do.
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 8}))
+	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: maxReaders}))
 	mux.HandleFunc("GET /healthz", w.serveHealth)
-	mux.HandleFunc("GET /{$}", w.servePage)
+	mux.Handle("GET /{$}", fewAtATime(w.servePage))
 	return mux
+}
+
+// maxReaders bounds the requests that are answered at once, of the page and of the metrics. Each holds its whole answer.
+const maxReaders = 8
+
+func fewAtATime(serve http.HandlerFunc) http.HandlerFunc {
+	places := make(chan struct{}, maxReaders)
+	return func(out http.ResponseWriter, request *http.Request) {
+		select {
+		case places <- struct{}{}:
+			defer func() { <-places }()
+			serve(out, request)
+		default:
+			http.Error(out, fmt.Sprintf("the page is served to %d readers at a time: try again", maxReaders), http.StatusServiceUnavailable)
+		}
+	}
 }
 
 // serveHealth is about fairway alone: to restart it would mend nothing that it finds.

@@ -216,3 +216,21 @@ func TestPageOnLoopbackRefusesForeignNames(t *testing.T) {
 		}
 	}
 }
+
+func TestThePageHasFewReadersAtATime(t *testing.T) {
+	// Each reader asks again while it is being served.
+	var page http.HandlerFunc
+	readers := 0
+	page = fewAtATime(func(out http.ResponseWriter, request *http.Request) {
+		if readers++; readers <= maxReaders {
+			page(out, request)
+		}
+	})
+	for range 2 {
+		out := httptest.NewRecorder()
+		readers = 0
+		if page(out, httptest.NewRequest(http.MethodGet, "/", nil)); readers != maxReaders || out.Code != http.StatusServiceUnavailable {
+			t.Errorf("%d readers, and then status %d", readers, out.Code)
+		}
+	}
+}

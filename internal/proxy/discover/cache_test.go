@@ -38,7 +38,6 @@ func TestAnUnusableCacheIsIgnoredWithAMessage(t *testing.T) {
 		return func(path string) error { return os.WriteFile(path, []byte(text), 0o600) }
 	}
 	for want, create := range map[string]func(path string) error{
-		"no such file":       func(string) error { return nil },
 		"damaged":            holding(sample[:40]),
 		"not such a list":    holding(`{"kind": "Config"}`),
 		"another cluster":    holding(sample),
@@ -53,6 +52,15 @@ func TestAnUnusableCacheIsIgnoredWithAMessage(t *testing.T) {
 			t.Errorf("%s: got %v", want, r.Cached())
 		}
 		r.stop()
+	}
+}
+
+func TestAFirstStartIsSilentAboutTheCache(t *testing.T) {
+	pki := lab.NewPKI(t)
+	api := startMock(t, pki.Serving(t, lab.CertSpec{}))
+	r := follow(t, pki.Kubeconfig(t, api.address), filepath.Join(t.TempDir(), "state", "servers.json"))
+	if r.waitList(t, "[192.0.2.1:6443]"); r.count("cached list") != 0 {
+		t.Errorf("logged %q", r.logged())
 	}
 }
 

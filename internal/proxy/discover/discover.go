@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"slices"
 	"strings"
@@ -57,7 +58,8 @@ func (f *Follower) Cached() []netip.AddrPort { return slices.Clone(f.cached) }
 // until ctx ends. It asks the addresses that via gives, in order, and then the kubeconfig's own server.
 func (f *Follower) Follow(ctx context.Context, via func() []netip.AddrPort, update func([]netip.AddrPort), logf func(string)) {
 	defer func() { f.caller.Close() }()
-	if f.cacheProblem != nil {
+	// A first start has no list yet.
+	if f.cacheProblem != nil && !errors.Is(f.cacheProblem, fs.ErrNotExist) {
 		logf(fmt.Sprintf("discovery: ignoring the cached list %s: %v", f.cachePath, f.cacheProblem))
 	}
 	asking, saving := complaint{logf: logf}, complaint{logf: logf}

@@ -36,8 +36,12 @@ type lineView struct {
 	Tone string
 }
 
-func (h *handler) html(w http.ResponseWriter, s *status.Snapshot, rows []status.Row) {
+func (h *handler) html(header http.Header, s *status.Snapshot, rows []status.Row) ([]byte, error) {
 	v := view{Snapshot: s, URI: h.page.StatsURI, Uptime: age(s.Now.Sub(s.Started))}
+	backends := map[int]*status.Backend{}
+	for i := range s.Backends {
+		backends[s.Backends[i].Spec.ID] = &s.Backends[i]
+	}
 	for i := range rows {
 		row := &rows[i]
 		if i == 0 || row.ProxyID != rows[i-1].ProxyID {
@@ -45,10 +49,8 @@ func (h *handler) html(w http.ResponseWriter, s *status.Snapshot, rows []status.
 		}
 		proxy := &v.Proxies[len(v.Proxies)-1]
 		proxy.Lines = append(proxy.Lines, line(row, s.Strict))
-		for j := range s.Backends {
-			if row.Kind == stat.Backend && s.Backends[j].Spec.ID == row.ProxyID {
-				proxy.Backend = &s.Backends[j]
-			}
+		if row.Kind == stat.Backend {
+			proxy.Backend = backends[row.ProxyID]
 		}
 	}
 	// The template is parsed each time, so that a page that nobody opens holds no memory.
@@ -57,12 +59,8 @@ func (h *handler) html(w http.ResponseWriter, s *status.Snapshot, rows []status.
 	if err == nil {
 		err = page.Execute(&body, v)
 	}
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
-	send(w, "text/html; charset=utf-8", body.Bytes())
+	header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
+	return body.Bytes(), err
 }
 
 func line(row *status.Row, strict bool) lineView {

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"crypto/subtle"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"fairway/internal/proxy/spec"
@@ -21,10 +23,12 @@ import (
 type handler struct {
 	page     *spec.Page
 	balancer status.Balancer
+	// drawing is held while an answer that lists the servers is made.
+	drawing sync.Mutex
 }
 
 // Handler serves one frontend's page.
-func Handler(p *spec.Page, b status.Balancer) http.Handler { return &handler{p, b} }
+func Handler(p *spec.Page, b status.Balancer) http.Handler { return &handler{page: p, balancer: b} }
 
 func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Cache-Control", "no-cache")
@@ -44,8 +48,9 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case is(h.page.MonitorURI):
 		h.monitor(w, facts)
 	case is(h.page.MetricsURI):
-		snapshot := h.balancer.Snapshot()
-		send(w, "text/plain; version=0.0.4; charset=utf-8", metrics(&snapshot, r.URL.Query()))
+		h.draw(w, func(s *status.Snapshot) (string, []byte, error) {
+			return "text/plain; version=0.0.4; charset=utf-8", metrics(s, r.URL.Query()), nil
+		})
 	case isStats && h.page.StatsURI != "":
 		h.stats(w, r, strings.FieldsFunc(options, func(r rune) bool { return strings.ContainsRune(";?&", r) }))
 	default:
@@ -59,7 +64,23 @@ func addrPort(text string) netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap().WithZone(""), address.Port())
 }
 
-func send(w http.ResponseWriter, contentType string, body []byte) {
+// draw makes one answer at a time, so that a crowd shares the processor with the traffic as one client
+// would, and none for a client that has been turned out while it waited.
+func (h *handler) draw(w http.ResponseWriter, form func(*status.Snapshot) (contentType string, body []byte, err error)) {
+	contentType, body, err := func() (string, []byte, error) {
+		h.drawing.Lock()
+		defer h.drawing.Unlock()
+		// The request's context would also end for a client that has only finished sending.
+		if err := http.NewResponseController(w).SetReadDeadline(time.Time{}); errors.Is(err, net.ErrClosed) {
+			return "", nil, err
+		}
+		snapshot := h.balancer.Snapshot()
+		return form(&snapshot)
+	}()
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	_, _ = w.Write(body) // Only the client's going away can fail it.
@@ -98,18 +119,19 @@ func (h *handler) stats(w http.ResponseWriter, r *http.Request, options []string
 	if h.page.Refresh > 0 && !slices.Contains(options, "norefresh") {
 		w.Header().Set("Refresh", strconv.Itoa(int(max(h.page.Refresh/time.Second, 1))))
 	}
-	snapshot := h.balancer.Snapshot()
-	rows := selectRows(snapshot.Rows(false), options)
-	switch {
-	case slices.Contains(options, "csv"):
-		send(w, "text/plain", status.CSV(rows))
-	case slices.Contains(options, "typed"):
-		send(w, "text/plain", status.Typed(rows))
-	case slices.Contains(options, "json"):
-		send(w, "application/json", status.JSON(rows))
-	default:
-		h.html(w, &snapshot, rows)
-	}
+	h.draw(w, func(s *status.Snapshot) (string, []byte, error) {
+		switch rows := selectRows(s.Rows(false), options); {
+		case slices.Contains(options, "csv"):
+			return "text/plain", status.CSV(rows), nil
+		case slices.Contains(options, "typed"):
+			return "text/plain", status.Typed(rows), nil
+		case slices.Contains(options, "json"):
+			return "application/json", status.JSON(rows), nil
+		default:
+			body, err := h.html(w.Header(), s, rows)
+			return "text/html; charset=utf-8", body, err
+		}
+	})
 }
 
 func selectRows(rows []status.Row, options []string) []status.Row {

@@ -179,3 +179,17 @@ func TestThePageExplainsAndKeepsTextAsText(t *testing.T) {
 		t.Errorf("markup got through, or the browser complains: %q", browser.Problems)
 	}
 }
+
+type turnedOut struct{ *httptest.ResponseRecorder }
+
+func (turnedOut) SetReadDeadline(time.Time) error { return net.ErrClosed }
+
+func TestNothingIsDrawnForAClientThatWasTurnedOut(t *testing.T) {
+	_, h := troubled(t, "    stats uri /s\n")
+	for _, uri := range []string{"/s", "/s;json", "/metrics"} {
+		w := turnedOut{httptest.NewRecorder()}
+		if h.ServeHTTP(w, httptest.NewRequest(http.MethodGet, uri, nil)); strings.Contains(w.Body.String(), "api") {
+			t.Errorf("%s was drawn", uri)
+		}
+	}
+}
