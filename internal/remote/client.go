@@ -32,6 +32,8 @@ const (
 	// worstStatus is the highest exit status that fairway gives. Any above is ssh's, or a signal's.
 	worstStatus = 3
 	sshFailed   = 255
+	// maxGreeting bounds what a login may print before fairway starts.
+	maxGreeting = 1 << 20
 )
 
 //go:embed bootstrap.sh
@@ -163,10 +165,13 @@ exec sh -c "$@"`
 func (s session) start(host Host, args []string) (bool, error) {
 	// If ssh is gone, so is its output, and its standard error says why.
 	go func() { _, _ = io.WriteString(s.in, s.script(host, args)) }()
-	for {
+	for read := 0; ; {
 		line, err := s.out.ReadSlice('\n')
 		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
 			return false, nil
+		}
+		if read += len(line); read > maxGreeting {
+			return false, fmt.Errorf("the login printed more than %d MiB before fairway could be started: see to its shell's startup files", maxGreeting>>20)
 		}
 		_, message, _ := strings.Cut(strings.TrimSpace(string(line)), s.mark+" ")
 		switch verb, text, _ := strings.Cut(message, " "); verb {
@@ -207,12 +212,15 @@ type remarks struct {
 }
 
 func (r *remarks) add(line string) {
-	const mostHeld = 30
+	const mostHeld, longestHeld = 30, 1000
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.released {
 		r.tell(line)
 	} else if strings.TrimSpace(line) != "" {
+		if len(line) > longestHeld {
+			line = strings.ToValidUTF8(line[:longestHeld], "") + "..."
+		}
 		r.held = append(r.held[max(0, len(r.held)-mostHeld):], line)
 	}
 }

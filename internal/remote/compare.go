@@ -30,10 +30,13 @@ func disagreements(r *report.Report, visits []Visit) {
 	first := outlined[0]
 	for _, other := range outlined[1:] {
 		ours, theirs := first.Answer.Outlines, other.Answer.Outlines
-		paired := 0
+		paired, places := 0, map[string]int{}
+		for i, b := range slices.Backward(theirs) {
+			places[b.Name] = i
+		}
 		for _, a := range ours {
-			i := slices.IndexFunc(theirs, func(b Outline) bool { return b.Name == a.Name || len(ours) == 1 && len(theirs) == 1 })
-			if i < 0 {
+			i, found := places[a.Name]
+			if !found && (len(ours) > 1 || len(theirs) > 1) {
 				continue
 			}
 			paired++

@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -21,8 +22,40 @@ type Answer struct {
 	Gathered time.Time        `json:"gathered"`
 }
 
+// maxEntries bounds the entries of all of an answer's lists. Decoded, an empty one takes a hundred
+// times the bytes of its text.
+const maxEntries = 500_000
+
+// entries counts the elements of the arrays in JSON.
+func entries(text []byte) int {
+	var open []byte
+	n, quoted := 0, false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '[' || c == '{':
+			if open = append(open, c); c == '[' && !bytes.HasPrefix(text[i:], []byte("[]")) {
+				n++
+			}
+		case len(open) == 0:
+		case c == ']' || c == '}':
+			open = open[:len(open)-1]
+		case c == ',' && open[len(open)-1] == '[':
+			n++
+		}
+	}
+	return n
+}
+
 // ParseAnswer reads a host's output.
 func ParseAnswer(text []byte) (*Answer, error) {
+	if entries(text) > maxEntries {
+		return nil, fmt.Errorf("its report lists more than %d findings, lines and other entries", maxEntries)
+	}
 	var a Answer
 	if err := json.Unmarshal(text, &a); err != nil {
 		return nil, errors.New("its answer is not a report")
@@ -87,14 +120,12 @@ func (h Host) cites(cites []source.Cite) []source.Cite {
 }
 
 func (h Host) add(all, own *report.Report) {
+	all.Findings = slices.Grow(all.Findings, len(own.Findings))
 	for _, f := range own.Findings {
 		all.Findings = append(all.Findings, h.finding(f))
 	}
-	for _, n := range own.NotChecked {
-		if !slices.Contains(all.NotChecked, n) {
-			all.NotChecked = append(all.NotChecked, n)
-		}
-	}
+	all.Omitted = append(all.Omitted, own.Omitted...)
+	all.AddNotChecked(own.NotChecked)
 	for _, s := range own.Silenced {
 		s.By.File = h.Place(s.By.File)
 		all.Silenced = append(all.Silenced, s)

@@ -3,6 +3,8 @@ package remote
 import (
 	"bytes"
 	"encoding/json"
+	"io"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -100,6 +102,32 @@ func TestParseHost(t *testing.T) {
 	} {
 		if _, err := ParseHost(text); (err == nil) != good {
 			t.Errorf("%q: %v", text, err)
+		}
+	}
+}
+
+func TestTheEntriesOfAnAnswerAreBounded(t *testing.T) {
+	if n := entries([]byte(`{"a":[],"b":[{"c":"[,\",","d":1},[2,3]],"e":4}`)); n != 4 {
+		t.Errorf("counted %d", n)
+	}
+	_, err := ParseAnswer([]byte(`{"schema":1,"findings":[` + strings.Repeat("{},", maxEntries) + `{}]}`))
+	if err == nil || !strings.Contains(err.Error(), "more than 500000") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALoginThatFloodsIsCutShort(t *testing.T) {
+	for want, script := range map[string]string{
+		"printed more than 1 MiB": "exec yes",
+		"xxx...":                  `head -c 100000 /dev/zero | tr "\0" x >&2`,
+	} {
+		client, err := NewClient("sh -c "+quote(script), os.DevNull)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = client.Run(t.Context(), "mock", nil, Output{Stdout: io.Discard, Remark: func(string) {}})
+		if err == nil || len(err.Error()) > 2000 || !strings.Contains(err.Error()+".", want) {
+			t.Errorf("%s: got %.200v", script, err)
 		}
 	}
 }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -17,6 +18,10 @@ const maxQuote = 400
 
 // maxNotes bounds the remarks on a template, which may have one for every line.
 const maxNotes = 20
+
+// maxOfCheck bounds the findings of one check. Each has a diff, and a generated file may repeat a
+// mistake in tens of thousands of backends.
+const maxOfCheck = 1000
 
 // builder is the one place where text passes from the evidence into a report.
 type builder struct {
@@ -45,9 +50,18 @@ func New(world *model.World, results []check.Result) *Report {
 	}
 	slices.SortStableFunc(all, func(x, y sited) int { return check.Compare(x.Finding, y.Finding) })
 	bySite := map[*model.Site][]placed{}
-	for i, f := range all {
-		r.Findings = append(r.Findings, b.finding(f.Finding, f.site))
-		bySite[f.site] = append(bySite[f.site], placed{f.Finding, i})
+	ofCheck := map[string]int{}
+	for _, f := range all {
+		index := notShown
+		if ofCheck[f.Check]++; ofCheck[f.Check] <= maxOfCheck {
+			index, r.Findings = len(r.Findings), append(r.Findings, b.finding(f.Finding, f.site))
+		}
+		bySite[f.site] = append(bySite[f.site], placed{f.Finding, index})
+	}
+	for _, id := range slices.Sorted(maps.Keys(ofCheck)) {
+		if more := ofCheck[id] - maxOfCheck; more > 0 {
+			r.Omitted = append(r.Omitted, Omitted{Check: id, Findings: more})
+		}
 	}
 	for _, result := range results {
 		if result.Site != nil {

@@ -12,14 +12,21 @@ func Join(reports ...*Report) *Report {
 		all.AddPictures(r.Pictures, len(r.Findings), r.Time)
 		all.Findings, all.Silenced = append(all.Findings, r.Findings...), append(all.Silenced, r.Silenced...)
 		all.APIBackends, all.Inputs, all.Notes = append(all.APIBackends, r.APIBackends...), append(all.Inputs, r.Inputs...), append(all.Notes, r.Notes...)
-		for _, n := range r.NotChecked {
-			if !slices.Contains(all.NotChecked, n) {
-				all.NotChecked = append(all.NotChecked, n)
-			}
-		}
+		all.Omitted = append(all.Omitted, r.Omitted...)
+		all.AddNotChecked(r.NotChecked)
 	}
 	all.SortFindings()
 	return all
+}
+
+// AddNotChecked appends those that the report does not have yet.
+func (r *Report) AddNotChecked(more []NotChecked) {
+	seen := map[NotChecked]bool{}
+	r.NotChecked = slices.DeleteFunc(append(r.NotChecked, more...), func(n NotChecked) bool {
+		repeat := seen[n]
+		seen[n] = true
+		return repeat
+	})
 }
 
 // AddPictures takes the pictures of a report whose findings are about to be appended.

@@ -193,9 +193,14 @@ func (p *painter) blame(hop Hop, here func(check.Finding) bool) Hop {
 	return hop
 }
 
+// notShown is the index of a finding that the report omits.
+const notShown = -1
+
 func (hop *Hop) take(findings ...placed) {
 	for _, f := range findings {
-		hop.Findings = append(hop.Findings, f.index)
+		if f.index != notShown {
+			hop.Findings = append(hop.Findings, f.index)
+		}
 		// A client's error that nothing explains does not show that the client is at fault.
 		if f.Severity == check.Error && f.Complaint == "" && f.Check != noServerLeft {
 			hop.Health = Broken

@@ -4,11 +4,13 @@ package report
 
 import (
 	"encoding/json"
+	"fmt"
 	"io"
 	"slices"
 	"time"
 
 	"fairway/internal/check"
+	"fairway/internal/phrase"
 	"fairway/internal/source"
 )
 
@@ -25,6 +27,8 @@ type Report struct {
 	APIBackends []APIBackend `json:"api_backends"`
 	Inputs      []Input      `json:"inputs"`
 	Processes   []Process    `json:"processes,omitempty"`
+	// Omitted counts the findings past the most that a report holds of one check.
+	Omitted []Omitted `json:"omitted,omitempty"`
 	// Notes are the parts of the evidence whose meaning is not known, and the probes left out.
 	Notes []source.Cite `json:"notes"`
 	// Pictures are for the HTML page. Their shape is no promise, so the JSON leaves them out.
@@ -78,6 +82,16 @@ type Fix struct {
 type NotChecked struct {
 	Check string `json:"check"`
 	Needs string `json:"needs"`
+}
+
+// Omitted is how many findings of a check are left out. They are its least important.
+type Omitted struct {
+	Check    string `json:"check"`
+	Findings int    `json:"findings"`
+}
+
+func (o Omitted) String() string {
+	return fmt.Sprintf("Not shown: %s of %s, since a report holds at most %d of each check.", phrase.Count(o.Findings, "more finding"), o.Check, maxOfCheck)
 }
 
 // Silenced is a finding that was hidden on request.
@@ -157,10 +171,12 @@ type Gap struct {
 // Gaps groups the checks that could not be made by what they need.
 func (r *Report) Gaps() []Gap {
 	var gaps []Gap
+	places := map[string]int{}
 	for _, n := range r.NotChecked {
-		i := slices.IndexFunc(gaps, func(g Gap) bool { return g.Needs == n.Needs })
-		if i < 0 {
+		i, known := places[n.Needs]
+		if !known {
 			i, gaps = len(gaps), append(gaps, Gap{Needs: n.Needs})
+			places[n.Needs] = i
 		}
 		gaps[i].Checks = append(gaps[i].Checks, n.Check)
 	}

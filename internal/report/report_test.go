@@ -3,6 +3,7 @@ package report_test
 import (
 	"encoding/json"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -118,5 +119,19 @@ func TestSARIFShape(t *testing.T) {
 	}
 	if at := first.Locations[0].PhysicalLocation; at.ArtifactLocation.URI != "file:///etc/my%20lb.cfg" || at.Region.StartLine != 2 {
 		t.Errorf("the place is %+v", at)
+	}
+}
+
+func TestTheFindingsOfOneCheckAreBounded(t *testing.T) {
+	other := check.Finding{Check: "b", Severity: check.Info}
+	r := reportOf(append(slices.Repeat([]check.Finding{quoting("x")}, 1002), other)...)
+	if r.Count("error") != 1000 || r.Count("info") != 1 {
+		t.Errorf("%d errors and %d remarks", r.Count("error"), r.Count("info"))
+	}
+	const said = "Not shown: 2 more findings of a,"
+	for format, want := range map[string]string{"text": said, "sarif": said, "json": `"findings": 2`} {
+		if !strings.Contains(written(t, report.Join(r), format), want) {
+			t.Errorf("the %s lacks %q", format, want)
+		}
 	}
 }

@@ -129,6 +129,9 @@ func (r *Report) WriteSARIF(w io.Writer, version string, checks []check.Check) e
 			invocation.Notifications = append(invocation.Notifications, sarifNotification{"warning", sarifMessage{Text: in.Unread()}})
 		}
 	}
+	for _, o := range r.Omitted {
+		invocation.Notifications = append(invocation.Notifications, sarifNotification{"warning", sarifMessage{Text: o.String()}})
+	}
 	run.Invocations = []sarifInvocation{invocation}
 	return newEncoder(w).Encode(sarifLog{"https://json.schemastore.org/sarif-2.1.0.json", "2.1.0", []sarifRun{run}})
 }

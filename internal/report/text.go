@@ -18,9 +18,9 @@ const maxPlaceWidth = 40
 // WriteText writes the report for a person. Beside an error, lesser findings take one entry each.
 func (r *Report) WriteText(w io.Writer, style Style) error {
 	p := &Page{Style: style}
-	brief := false
+	brief, anyError := false, r.Count("error") > 0
 	for _, f := range r.Findings {
-		if style.Verbose || f.Severity == "error" || f.Severity == "warning" && r.Count("error") == 0 {
+		if style.Verbose || f.Severity == "error" || f.Severity == "warning" && !anyError {
 			p.finding(f)
 		} else {
 			brief = true
@@ -41,6 +41,9 @@ func (r *Report) WriteText(w io.Writer, style Style) error {
 	p.notChecked(r.Gaps())
 	for _, s := range r.Silenced {
 		p.Hanging("", "  ", Dim, fmt.Sprintf("Silenced by %s:%d: %s on %s (%s)", s.By.File, s.By.Line, s.Check, s.Subject, s.Reason))
+	}
+	for _, o := range r.Omitted {
+		p.Hanging("", "  ", Yellow, o.String())
 	}
 	p.summary(r, brief)
 	_, err := io.WriteString(w, p.String())
@@ -70,7 +73,7 @@ func (p *Page) finding(f Finding) {
 	p.End()
 	evidence := slices.Clone(f.Evidence)
 	for _, s := range f.Symptoms {
-		if n := len(s.Evidence); n > 0 && !slices.Contains(evidence, s.Evidence[n-1]) && s.Check == "clients-failing" {
+		if n := len(s.Evidence); n > 0 && s.Check == "clients-failing" && !slices.Contains(evidence, s.Evidence[n-1]) {
 			evidence = append(evidence, s.Evidence[n-1])
 		}
 	}
@@ -79,8 +82,10 @@ func (p *Page) finding(f Finding) {
 	if len(f.Symptoms) > 0 {
 		p.Line(Plain, "  This explains:")
 	}
-	for i, s := range f.Symptoms {
-		if !slices.ContainsFunc(f.Symptoms[:i], func(o Symptom) bool { return o.Title == s.Title }) {
+	listed := map[string]bool{}
+	for _, s := range f.Symptoms {
+		if !listed[s.Title] {
+			listed[s.Title] = true
 			p.Hanging("    - ", "      ", Plain, s.Title)
 		}
 	}

@@ -3,6 +3,7 @@
 package htmlpage
 
 import (
+	"bufio"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -70,16 +71,16 @@ func Write(w io.Writer, r *report.Report, opts Options) error {
 	if err != nil {
 		return err
 	}
-	var raw, out strings.Builder
+	var raw strings.Builder
 	if err := page.Execute(&raw, v); err != nil {
 		return err
 	}
 	// Escaping leaves the characters that reorder or hide text, so they are spelled out here for all of it.
+	out := bufio.NewWriter(w)
 	for line := range strings.Lines(raw.String()) {
-		out.WriteString(report.Printable(strings.TrimSuffix(line, "\n")) + "\n")
+		_, _ = out.WriteString(report.Printable(strings.TrimSuffix(line, "\n")) + "\n") // Flush tells.
 	}
-	_, err = io.WriteString(w, out.String())
-	return err
+	return out.Flush()
 }
 
 func verdict(r *report.Report, notices int) (severity, headline string) {

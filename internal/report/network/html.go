@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -77,7 +78,11 @@ func (p *Page) addRow(values []int) int {
 		}
 		r[len(r)-1]++
 	}
-	return p.Rows.add(fmt.Sprint(r), func() runs { return r })
+	var key []byte
+	for _, n := range r {
+		key = binary.AppendVarint(key, int64(n))
+	}
+	return p.Rows.add(string(key), func() runs { return r })
 }
 
 // portSet has Except, the ports that it lacks, where those are the shorter list.
@@ -123,8 +128,14 @@ func NewPage(c *policy.Cluster, family policy.Family, namespace string) (*Page, 
 }
 
 func (p *Page) checkSize() error {
-	all, aside := 0, 0
+	all, aside, blocks := 0, 0, 0
 	for _, e := range p.Ends {
+		if e.peer.Pod == nil {
+			// Every map has the outside once, so that is not counted.
+			if blocks++; blocks == 1 {
+				continue
+			}
+		}
 		if all++; !e.inFocus {
 			aside++
 		}
@@ -132,6 +143,8 @@ func (p *Page) checkSize() error {
 	switch pairs := all*all - aside*aside; {
 	case pairs <= MaxPagePairs:
 		return nil
+	case p.Namespace == "" && blocks > 1:
+		return fmt.Errorf("%d workloads and blocks of addresses make %d pairs, and one page holds %d: pick a namespace with -n", all, pairs, MaxPagePairs)
 	case p.Namespace == "":
 		return fmt.Errorf("%d workloads make %d pairs, and one page holds %d: pick a namespace with -n", all, pairs, MaxPagePairs)
 	default:

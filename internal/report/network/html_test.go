@@ -135,3 +135,15 @@ func TestPageQuotesNoWholeFile(t *testing.T) {
 		t.Errorf("%v\n%s", err, html.String())
 	}
 }
+
+func TestAPageHolds3000Workloads(t *testing.T) {
+	workload := &end{peer: &policy.Peer{Pod: &kube.Pod{}}, inFocus: true}
+	p := &Page{Ends: append(slices.Repeat([]*end{workload}, 3000), &end{peer: &policy.Peer{}, inFocus: true})}
+	if err := p.checkSize(); err != nil {
+		t.Error(err)
+	}
+	p.Ends = append(p.Ends, workload)
+	if err := p.checkSize(); err == nil || !strings.HasPrefix(err.Error(), "3001 workloads make") {
+		t.Errorf("got %v", err)
+	}
+}
