@@ -155,7 +155,8 @@ func TestVariablesAndConditions(t *testing.T) {
 func TestProblems(t *testing.T) {
 	for text, want := range map[string]string{
 		"timeout check 1.5s": "whole number", "timeout client 25d": "24 days", "server s": "name and an address",
-		".if 1": "no .endif", ".endif": "no .if", `acl a path "b`: "not closed", "server s 10.0.x.x:1": "placeholder",
+		".if 1": "no .endif", ".endif": "no .if", ".alert x": "stops", ".ifdef A": "no such directive",
+		`acl a path "b`: "not closed", "server s 10.0.x.x:1": "placeholder",
 	} {
 		problems := load("backend b\n" + text + "\n").Problems
 		if len(problems) != 1 || !strings.Contains(problems[0].Message, want) || problems[0].At.Line() != 2 {
@@ -167,6 +168,14 @@ func TestProblems(t *testing.T) {
 		t.Errorf("a section went on into the next file: %+v", problems)
 	}
 	equal(t, 0, len(load("backend b\nnew-keyword 1\ntimeout check {{ t }}\nserver {{ s }}\n").Problems))
+}
+
+func TestADirectiveThatMayNotStopALoadIsNoProblem(t *testing.T) {
+	for _, text := range []string{".if 0\n.alert x\n.endif", ".if defined(A)\n.alert x\n.endif", ".warning x", ".notice x", ".diag x", "....", "./run"} {
+		if problems := load("defaults\n" + text + "\n").Problems; len(problems) > 0 {
+			t.Errorf("%q: %s", text, problems[0].Message)
+		}
+	}
 }
 
 func TestPartialConfigs(t *testing.T) {

@@ -133,6 +133,10 @@ func (p *preprocessor) conditional(line *syntax.Line, pasted bool) {
 	if keyword == ".if" {
 		p.blocks = append(p.blocks, block{at: line.At(), taken: no})
 	} else if !slices.Contains([]string{".elif", ".else", ".endif"}, keyword) {
+		// A paste may have lost the .if around the line.
+		if !pasted && p.inForce() == yes && p.templateDepth == 0 {
+			p.message(line)
+		}
 		return
 	}
 	if len(p.blocks) == 0 {
@@ -155,6 +159,16 @@ func (p *preprocessor) conditional(line *syntax.Line, pasted bool) {
 	b.inForce = and(p.inForce(), and(not(b.taken), holds))
 	b.taken = or(b.taken, holds)
 	p.blocks = append(p.blocks, b)
+}
+
+// message takes a directive that is no condition. Dots alone, or a path, are someone's remark.
+func (p *preprocessor) message(line *syntax.Line) {
+	switch name := line.Word(0)[1:]; {
+	case name == "alert":
+		p.cfg.problem(line.At(), "this .alert stops the configuration from loading")
+	case name != "" && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz") == "" && !slices.Contains([]string{"warning", "notice", "diag"}, name):
+		p.cfg.problem(line.At(), "HAProxy knows no such directive")
+	}
 }
 
 func (p *preprocessor) add(line *syntax.Line, pasted bool) {
