@@ -135,3 +135,25 @@ func TestTheFindingsOfOneCheckAreBounded(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSameFaultOnAnotherBalancerIsToldOnce(t *testing.T) {
+	on := func(site, diff string) report.Finding {
+		return report.Finding{
+			Check: "a", Severity: "error", Site: site, Cause: "Because.", Evidence: []source.Cite{{File: site + ".log", Line: 1}},
+			Fix: report.Fix{Summary: "(on " + site + ") Mend it.", Diff: diff, Commands: []string{"mend " + site}},
+		}
+	}
+	r := &report.Report{Findings: []report.Finding{on("lb1", "+x\n"), on("lb2", "+x\n"), on("lb3", "+y\n")}}
+	var out strings.Builder
+	if err := r.WriteText(&out, report.Style{Width: 100}); err != nil {
+		t.Fatal(err)
+	}
+	for text, want := range map[string]int{"Because.": 2, "as in lb1, above": 1, "lb2.log:1": 1, "$ mend lb2": 1, "+y": 1} {
+		if n := strings.Count(out.String(), text); n != want {
+			t.Errorf("%q stands %d times in\n%s", text, n, out.String())
+		}
+	}
+	if n := strings.Count(written(t, r, "text"), "Because."); n != 3 {
+		t.Errorf("-v tells it %d times", n)
+	}
+}

@@ -19,13 +19,20 @@ const maxPlaceWidth = 40
 func (r *Report) WriteText(w io.Writer, style Style) error {
 	p := &Page{Style: style}
 	brief, anyError := false, r.Count("error") > 0
+	// toldAt has the site for which each story was first told in full.
+	toldAt := map[story]string{}
 	for _, f := range r.Findings {
-		if style.Verbose || f.Severity == "error" || f.Severity == "warning" && !anyError {
-			p.finding(f)
-		} else {
+		first, told := toldAt[storyOf(f)]
+		switch {
+		case !style.Verbose && (f.Severity == "info" || f.Severity == "warning" && anyError):
 			brief = true
 			p.heading(f)
 			p.Line(Dim, "         "+source.Cite{File: f.At.File, Line: f.At.Line}.Place())
+		case !style.Verbose && told && first != f.Site:
+			p.repeat(f, first)
+		default:
+			toldAt[storyOf(f)] = f.Site
+			p.finding(f)
 		}
 	}
 	if brief {
@@ -65,7 +72,25 @@ func (p *Page) heading(f Finding) {
 	p.Add(color, fmt.Sprintf("%-9s", f.Severity)).Add(Bold, f.Title).Add(Dim, "  ["+tag+"]").End()
 }
 
-func (p *Page) finding(f Finding) {
+// story is what the same fault on several balancers shares.
+type story struct{ check, title, cause, summary, diff, manifest string }
+
+func storyOf(f Finding) story {
+	summary := f.Fix.Summary
+	if strings.HasPrefix(summary, "(on ") {
+		_, summary, _ = strings.Cut(summary, ") ")
+	}
+	return story{f.Check, f.Title, f.Cause, summary, f.Fix.Diff, f.Fix.Manifest}
+}
+
+// repeat writes only what is the site's own: its evidence and its commands.
+func (p *Page) repeat(f Finding, first string) {
+	p.opening(f)
+	p.Prose("  ", Plain, "The cause and the fix are as in "+first+", above.")
+	p.commands(f.Fix.Commands)
+}
+
+func (p *Page) opening(f Finding) {
 	p.heading(f)
 	if f.Site != "" {
 		p.Line(Dim, "         in "+f.Site)
@@ -78,6 +103,10 @@ func (p *Page) finding(f Finding) {
 		}
 	}
 	p.Evidence(evidence)
+}
+
+func (p *Page) finding(f Finding) {
+	p.opening(f)
 	p.Prose("  ", Plain, f.Cause)
 	if len(f.Symptoms) > 0 {
 		p.Line(Plain, "  This explains:")
@@ -100,7 +129,11 @@ func (p *Page) finding(f Finding) {
 	} else {
 		p.Diff("    ", f.Fix.Diff)
 	}
-	for _, command := range f.Fix.Commands {
+	p.commands(f.Fix.Commands)
+}
+
+func (p *Page) commands(commands []string) {
+	for _, command := range commands {
 		p.Add(Dim, "    $ ").Add(Bold, command).End()
 	}
 	p.End()
