@@ -20,31 +20,6 @@ func BuildFairway(dir string) (string, error) {
 	return binary, nil
 }
 
-// binaryVariable names the binary under test, where the caller has built it.
-const binaryVariable = "FAIRWAY_BINARY"
-
-// Fairway is the binary under test, in tests that RunWithFairway runs.
-func Fairway() string { return os.Getenv(binaryVariable) }
-
-// RunWithFairway builds the binary, and then runs the tests as RunIsolated does.
-func RunWithFairway(m *testing.M) (int, error) {
-	if Fairway() == "" {
-		dir, err := os.MkdirTemp("", "fairway")
-		if err != nil {
-			return 0, err
-		}
-		defer os.RemoveAll(dir)
-		binary, err := BuildFairway(dir)
-		if err != nil {
-			return 0, err
-		}
-		if err := os.Setenv(binaryVariable, binary); err != nil {
-			return 0, err
-		}
-	}
-	return RunIsolated(m), nil
-}
-
 // WriteProgram writes an executable file. No process is started meanwhile, since one that inherited
 // the open file would keep it from being run.
 func WriteProgram(t testing.TB, path, content string) {
