@@ -165,6 +165,9 @@ func containerScene(t *testing.T, _ *cluster) *host {
 		"--memory-limit 536870912 --cpu-quota 2000 --cpu-period 100000 "+podAnnotations)
 	// Stopping it once it has part of its table stands for the minute that a billion files take.
 	h.Await(t, strings.ReplaceAll(`awk '/^VmSize/ { big = $2 > 600000 } END { exit !big }' /proc/PID/status && grep -q haproxy /proc/PID/comm && kill -STOP PID`, "PID", bad))
+	// The scheduler counts a few idle periods more, which two samples would show as no throttling.
+	h.Await(t, `periods() { find /sys/fs/cgroup -path '*/kubepods-`+podID+"-"+filepath.Base(h.Dir)+`/cpu.stat' -exec cat {} + | grep nr_periods; }
+		was=$(periods) && sleep 0.3 && [ "$was" = "$(periods)" ]`)
 
 	h.standIn(t, "crictl", crictlScript)
 	h.require(t, "fairway collect --pid "+good+" -o good-node.tar.gz && fairway collect --pid "+bad+" -o bad-node.tar.gz")
