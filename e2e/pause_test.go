@@ -34,7 +34,7 @@ const (
 func runPausing(at string) int {
 	resume := os.NewFile(3, "resume")
 	syscall.CloseOnExec(3)
-	return cli.Run(context.Background(), os.Args[1:], cli.Streams{
+	return cli.Run(context.Background(), "fairway", os.Args[1:], cli.Streams{
 		In: os.Stdin, Out: pausingWriter{os.Stdout, at, resume}, Err: pausingWriter{os.Stderr, at, resume},
 	})
 }

@@ -60,7 +60,7 @@ func kubectlOK(t *testing.T, kubectl lab.Kubectl, args ...string) {
 func probe(t *testing.T, kubeconfig, question string, flags ...string) (stdout string, status int) {
 	var out, errs bytes.Buffer
 	args := append(append(strings.Fields("why "+question), "--probe", "-n", "shop", "--kubeconfig", kubeconfig), flags...)
-	if status = cli.Run(t.Context(), args, cli.Streams{In: strings.NewReader(""), Out: &out, Err: &errs}); status == 2 {
+	if status = cli.Run(t.Context(), "fairway", args, cli.Streams{In: strings.NewReader(""), Out: &out, Err: &errs}); status == 2 {
 		t.Fatalf("%s: %s", question, &errs)
 	}
 	return out.String(), status

@@ -17,7 +17,7 @@ import (
 func doctorJSON(t *testing.T, args ...string) (report.Report, int) {
 	t.Helper()
 	var out, errs bytes.Buffer
-	status := cli.Run(t.Context(), append([]string{"doctor", "--format", "json"}, args...), cli.Streams{In: strings.NewReader(""), Out: &out, Err: &errs})
+	status := cli.Run(t.Context(), "fairway", append([]string{"doctor", "--format", "json"}, args...), cli.Streams{In: strings.NewReader(""), Out: &out, Err: &errs})
 	var r report.Report
 	if err := json.Unmarshal(out.Bytes(), &r); err != nil {
 		t.Fatalf("exit status %d, %v: %s", status, err, &errs)

@@ -36,13 +36,8 @@ type Streams struct {
 	Out, Err io.Writer
 }
 
-// Run runs one command line, without the program's name, and returns the exit status.
-func Run(ctx context.Context, args []string, streams Streams) int {
-	return RunAs(ctx, "fairway", args, streams)
-}
-
-// RunAs is Run for a program that was started under this name, which may be that of a kubectl plugin.
-func RunAs(ctx context.Context, program string, args []string, streams Streams) int {
+// Run runs one command line and returns the exit status. The program's name may be that of a kubectl plugin.
+func Run(ctx context.Context, program string, args []string, streams Streams) int {
 	streams, delivered := unblocked(args, streams)
 	defer delivered()
 	root := newRoot(streams)

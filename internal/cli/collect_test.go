@@ -18,7 +18,7 @@ import (
 func runWith(t *testing.T, stdin string, status int, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, errs strings.Builder
-	if got := cli.Run(t.Context(), args, cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs}); got != status {
+	if got := cli.Run(t.Context(), "fairway", args, cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs}); got != status {
 		t.Fatalf("%q: exit status %d, want %d:\n%s%s", args, got, status, &out, &errs)
 	}
 	return out.String(), errs.String()
@@ -85,7 +85,7 @@ func TestCollectMasksStreamsAndLeavesOutWhatItDoesNotKnow(t *testing.T) {
 	}
 
 	var want strings.Builder
-	status := cli.Run(t.Context(), []string{"doctor", "-v", "haproxy.log", "notes.txt", "-"}, cli.Streams{In: strings.NewReader(config), Out: &want, Err: io.Discard})
+	status := cli.Run(t.Context(), "fairway", []string{"doctor", "-v", "haproxy.log", "notes.txt", "-"}, cli.Streams{In: strings.NewReader(config), Out: &want, Err: io.Discard})
 	t.Chdir(t.TempDir())
 	if got, _ := runWith(t, bundle, status, "doctor", "-v", "-"); got != want.String() || !strings.Contains(got, ".fairway-ignore") {
 		t.Errorf("from the bundle:\n%s\nfrom the files:\n%s", got, &want)

@@ -13,7 +13,7 @@ import (
 func fairway(t *testing.T, stdin string, args ...string) (stdout, stderr string, status int) {
 	t.Helper()
 	var out, errs bytes.Buffer
-	status = cli.Run(t.Context(), args, cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs})
+	status = cli.Run(t.Context(), "fairway", args, cli.Streams{In: strings.NewReader(stdin), Out: &out, Err: &errs})
 	return out.String(), errs.String(), status
 }
 

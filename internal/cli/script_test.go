@@ -14,7 +14,7 @@ import (
 
 func TestMain(m *testing.M) {
 	run := func(args []string) int {
-		return cli.Run(context.Background(), args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
+		return cli.Run(context.Background(), "fairway", args, cli.Streams{In: os.Stdin, Out: os.Stdout, Err: os.Stderr})
 	}
 	testscript.Main(m, map[string]func(){
 		// "status N ARGS..." runs fairway, and fails unless it exits with N.

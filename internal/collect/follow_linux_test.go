@@ -1,7 +1,6 @@
 package collect
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -14,10 +13,7 @@ import (
 )
 
 func TestFollowedJournalGivesEachEntryOnce(t *testing.T) {
-	const journald = "/lib/systemd/systemd-journald"
-	if _, err := os.Stat(journald); err != nil {
-		t.Skip("systemd is not installed")
-	}
+	journald := lab.Need(t, "/lib/systemd/systemd-journald")
 	if !onOwnMachine(t) {
 		return
 	}

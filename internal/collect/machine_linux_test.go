@@ -146,10 +146,7 @@ func startJournald(t *testing.T, journald string) {
 }
 
 func TestJournal(t *testing.T) {
-	const journald = "/lib/systemd/systemd-journald"
-	if _, err := os.Stat(journald); err != nil {
-		t.Skip("systemd is not installed")
-	}
+	journald := lab.Need(t, "/lib/systemd/systemd-journald")
 	if !onOwnMachine(t) {
 		return
 	}

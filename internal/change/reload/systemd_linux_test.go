@@ -49,10 +49,10 @@ func TestUnderSystemd(t *testing.T) {
 }
 
 func bootSystemd(t *testing.T) {
-	for _, path := range []string{"/lib/systemd/systemd", "/lib/systemd/system/haproxy.service"} {
-		if _, err := os.Stat(path); err != nil {
-			t.Skip(path + " is not installed")
-		}
+	lab.Need(t, "/lib/systemd/systemd")
+	lab.Need(t, "haproxy")
+	if _, err := os.Stat("/lib/systemd/system/haproxy.service"); err != nil {
+		t.Skip("this HAProxy came without a systemd unit")
 	}
 	self, err := os.Executable()
 	must(t, err)
@@ -135,7 +135,7 @@ func writeUnitConfig(t *testing.T, lines string) {
 func fairway(t *testing.T, line string, status int, phrases ...string) {
 	t.Helper()
 	var out strings.Builder
-	got := cli.Run(t.Context(), strings.Fields(line), cli.Streams{In: strings.NewReader(""), Out: &out, Err: &out})
+	got := cli.Run(t.Context(), "fairway", strings.Fields(line), cli.Streams{In: strings.NewReader(""), Out: &out, Err: &out})
 	for _, phrase := range phrases {
 		if got != status || !strings.Contains(strings.Join(strings.Fields(out.String()), " "), phrase) {
 			t.Fatalf("fairway %s exited with %d, want %d and %q:\n%s", line, got, status, phrase, out.String())
