@@ -175,6 +175,16 @@ func (f Finding) explains(symptom Finding, checks []string) bool {
 	case symptom.Complaint != "":
 		return !f.Aside && slices.Contains(f.Faults, symptom.Complaint)
 	}
-	covered := len(f.Servers) == 0 || !slices.ContainsFunc(symptom.Servers, func(name string) bool { return !slices.Contains(f.Servers, name) })
-	return covered && slices.Contains(checks, symptom.Check)
+	return slices.Contains(checks, symptom.Check) && (len(f.Servers) == 0 || containsAll(f.Servers, symptom.Servers))
+}
+
+func containsAll(names, wanted []string) bool {
+	missing := make(map[string]bool, len(wanted))
+	for _, name := range wanted {
+		missing[name] = true
+	}
+	for _, name := range names {
+		delete(missing, name)
+	}
+	return len(missing) == 0
 }
