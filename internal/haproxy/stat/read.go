@@ -45,9 +45,10 @@ func Read(f *source.File) (snap Snapshot, used []source.Span) {
 		}
 		n = max(next, n+1)
 	}
-	if r.snap.Rows = r.rows.all; r.tooManyRows {
-		r.snap.Problems = append(r.snap.Problems, fmt.Sprintf("statistics may name at most %d proxies and servers, so no row was read", maxRows))
+	if r.tooManyRows {
+		return Snapshot{Problems: []string{fmt.Sprintf("statistics may name at most %d proxies and servers", maxRows)}}, r.used
 	}
+	r.snap.Rows = r.rows.all
 	return r.snap, r.used
 }
 

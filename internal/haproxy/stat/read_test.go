@@ -306,8 +306,8 @@ func TestRowsAreBounded(t *testing.T) {
 	snap, _ := Read(source.NewFile("f", header+rows.String()+"b,s0,DOWN\n"))
 	equal(t, maxRows, len(snap.Rows))
 	snap, _ = Read(source.NewFile("f", header+rows.String()+"b,more,UP\nb,yet-more,UP\n"))
-	equal(t, 0, len(snap.Rows))
-	equal(t, []string{"statistics may name at most 60000 proxies and servers, so no row was read"}, snap.Problems)
+	equal(t, 0, len(snap.Rows)+len(snap.Kinds))
+	equal(t, []string{"statistics may name at most 60000 proxies and servers"}, snap.Problems)
 }
 
 func FuzzRead(f *testing.F) {
