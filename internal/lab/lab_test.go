@@ -2,6 +2,7 @@ package lab_test
 
 import (
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 
@@ -76,5 +77,23 @@ func TestHAProxyFailuresAreReported(t *testing.T) {
 	haproxy.WriteConfig(t, good)
 	for range 5 {
 		haproxy.Reload(t)
+	}
+}
+
+func TestKillFreesThePortsOfChildren(t *testing.T) {
+	t.Parallel()
+	frontend := lab.FreeAddress(t)
+	haproxy := lab.StartHAProxy(t, balancer(frontend, lab.FullQueue(t)))
+	// The worker outlasts its master in only some rounds.
+	for round := range 40 {
+		haproxy.Kill()
+		listener, err := net.Listen("tcp", frontend)
+		if err != nil {
+			t.Fatalf("round %d: %v", round, err)
+		}
+		listener.Close()
+		if err := haproxy.Restart(t); err != nil {
+			t.Fatal(err)
+		}
 	}
 }

@@ -104,12 +104,16 @@ func (p *Process) Thaw(t testing.TB) { t.Helper(); p.Signal(t, syscall.SIGCONT) 
 // Terminate sends SIGTERM and does not wait.
 func (p *Process) Terminate(t testing.TB) { t.Helper(); p.Signal(t, syscall.SIGTERM) }
 
-// Kill sends SIGKILL to the process and its children, and waits for the process to exit.
+// Kill sends SIGKILL to the process and its children, and waits for them all to exit. A child can
+// outlast its parent, and until it has gone the kernel still gives connections to its listeners.
 func (p *Process) Kill() {
-	if p.Running() {
-		_ = syscall.Kill(-p.PID(), syscall.SIGKILL) // It may have exited meanwhile.
+	if !p.Running() {
+		return
 	}
+	group := p.PID()
+	_ = syscall.Kill(-group, syscall.SIGKILL) // It may have exited meanwhile.
 	<-p.current().done
+	poll(func() bool { return syscall.Kill(-group, 0) != nil || onlyZombies(group) })
 }
 
 // ExitCode waits for the process to exit. It returns -1 if a signal ended it.
