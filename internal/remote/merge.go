@@ -154,7 +154,7 @@ func (h Host) finding(f report.Finding) report.Finding {
 		there = there || f.Fix.Commands[i] == command
 	}
 	if there {
-		f.Fix.Summary = "(on " + string(h) + ") " + f.Fix.Summary
+		f.Fix = f.Fix.On(string(h))
 	}
 	return f
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"fairway/internal/check"
@@ -76,6 +77,22 @@ type Fix struct {
 	Manifest string `json:"manifest,omitempty"`
 	// Optional marks a diff that rests on a decision only the operator can make.
 	Optional bool `json:"optional"`
+}
+
+const hostOpening, hostClosing = "(on ", ") "
+
+// On is the fix, saying on which host its commands must be typed.
+func (f Fix) On(host string) Fix {
+	f.Summary = hostOpening + host + hostClosing + f.Summary
+	return f
+}
+
+// summaryAnywhere is the summary without what On added.
+func (f Fix) summaryAnywhere() string {
+	if _, summary, found := strings.Cut(f.Summary, hostClosing); found && strings.HasPrefix(f.Summary, hostOpening) {
+		return summary
+	}
+	return f.Summary
 }
 
 // NotChecked is a check that lacked evidence.

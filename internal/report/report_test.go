@@ -140,7 +140,7 @@ func TestTheSameFaultOnAnotherBalancerIsToldOnce(t *testing.T) {
 	on := func(site, diff string) report.Finding {
 		return report.Finding{
 			Check: "a", Severity: "error", Site: site, Cause: "Because.", Evidence: []source.Cite{{File: site + ".log", Line: 1}},
-			Fix: report.Fix{Summary: "(on " + site + ") Mend it.", Diff: diff, Commands: []string{"mend " + site}},
+			Fix: report.Fix{Summary: "Mend it.", Diff: diff, Commands: []string{"mend " + site}}.On(site),
 		}
 	}
 	r := &report.Report{Findings: []report.Finding{on("lb1", "+x\n"), on("lb2", "+x\n"), on("lb3", "+y\n")}}

@@ -76,11 +76,7 @@ func (p *Page) heading(f Finding) {
 type story struct{ check, title, cause, summary, diff, manifest string }
 
 func storyOf(f Finding) story {
-	summary := f.Fix.Summary
-	if strings.HasPrefix(summary, "(on ") {
-		_, summary, _ = strings.Cut(summary, ") ")
-	}
-	return story{f.Check, f.Title, f.Cause, summary, f.Fix.Diff, f.Fix.Manifest}
+	return story{f.Check, f.Title, f.Cause, f.Fix.summaryAnywhere(), f.Fix.Diff, f.Fix.Manifest}
 }
 
 // repeat writes only what is the site's own: its evidence and its commands.
