@@ -32,12 +32,17 @@ func Need(t testing.TB, program string) string {
 			return path
 		}
 	}
-	stop := t.Skipf
-	if os.Getenv("CI") == "true" {
-		stop = t.Fatalf
-	}
-	stop("%s is not installed; scripts/install-test-deps installs it", program)
+	Missing(t, program+" is not installed; scripts/install-test-deps installs it")
 	return ""
+}
+
+// Missing ends a test that lacks a real program or a part of one: it skips, or fails under CI=true.
+func Missing(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(reason)
+	}
+	t.Skip(reason)
 }
 
 func cacheDir() string {

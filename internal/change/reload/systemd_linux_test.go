@@ -52,7 +52,7 @@ func bootSystemd(t *testing.T) {
 	lab.Need(t, "/lib/systemd/systemd")
 	lab.Need(t, "haproxy")
 	if _, err := os.Stat("/lib/systemd/system/haproxy.service"); err != nil {
-		t.Skip("this HAProxy came without a systemd unit")
+		lab.Missing(t, "this HAProxy came without a systemd unit")
 	}
 	self, err := os.Executable()
 	must(t, err)
