@@ -110,6 +110,9 @@ func (b *balancer) start(edits ...edit) *balancer {
 	if !b.haproxy.Running() {
 		t.Fatal("HAProxy did not start")
 	}
+	if slices.Contains(argv, b.haproxy.MasterSocket) {
+		lab.AwaitMaster(t, b.haproxy.MasterSocket)
+	}
 	if strings.Contains(b.original, "admin.sock") {
 		b.haproxy.WaitSettled(t)
 	}

@@ -47,6 +47,7 @@ func startBalancer(t *testing.T, c *cluster, checkTimeout, server string) *host 
 	h.write(t, "/etc/haproxy/haproxy.cfg", fmt.Sprintf(balancerConfig, frontend, checkTimeout, server))
 	h.write(t, "/etc/kubernetes/admin.conf", c.kubeconfig(t, frontend))
 	h.Shell(t, `"$1" -W -db -S /run/haproxy/master.sock -f /etc/haproxy/haproxy.cfg </dev/null >>/var/log/haproxy.log 2>&1 &`, lab.Need(t, "haproxy"))
+	lab.AwaitMaster(t, fmt.Sprintf("/proc/%d/root/run/haproxy/master.sock", h.PID()))
 	h.Await(t, "grep -q 'master-2 is DOWN' /var/log/haproxy.log && grep -q 'master-3 is DOWN' /var/log/haproxy.log")
 	return h
 }

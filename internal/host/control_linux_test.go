@@ -56,7 +56,7 @@ func TestControlThroughAMasterSocketBelowAdmin(t *testing.T) {
 	address, dir := lab.FreeAddress(t), lab.Dir(t)
 	write(t, dir+"/h.cfg", web(address))
 	p := lab.Start(t, "haproxy", "-W", "-db", "-S", dir+"/m.sock,level,operator", "-f", dir+"/h.cfg")
-	holdConnection(t, address)
+	lab.AwaitMaster(t, dir+"/m.sock")
 	_, err := control(t, find(t, p.PID()))
 	wantObstacle(t, err, "below admin")
 }

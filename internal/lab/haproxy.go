@@ -139,6 +139,16 @@ func (h *HAProxy) processes() (Processes, bool) {
 	return p, true
 }
 
+// AwaitMaster waits until the master on this socket answers. Its worker serves earlier: after forking
+// it, the master executes itself again, and meanwhile the socket refuses connections.
+func AwaitMaster(t testing.TB, socket string) {
+	t.Helper()
+	Eventually(t, "HAProxy's master to answer", func() bool {
+		reply, err := exchange(socket, "show proc")
+		return err == nil && masterLine.MatchString(reply)
+	})
+}
+
 func (h *HAProxy) workerAnswers() bool {
 	p, ok := h.processes()
 	if !ok {

@@ -3,6 +3,7 @@ package lab_test
 import (
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"testing"
 
@@ -77,6 +78,24 @@ func TestHAProxyFailuresAreReported(t *testing.T) {
 	haproxy.WriteConfig(t, good)
 	for range 5 {
 		haproxy.Reload(t)
+	}
+}
+
+func TestAwaitMasterOutlastsASlowStart(t *testing.T) {
+	t.Parallel()
+	dir, program := lab.Dir(t), lab.Need(t, "haproxy")
+	h := &lab.HAProxy{Dir: dir, ConfigPath: dir + "/haproxy.cfg", MasterSocket: dir + "/master.sock"}
+	h.WriteConfig(t, balancer(lab.FreeAddress(t), lab.FullQueue(t)))
+	// The master executes its argv[0] again, so a script under that name holds it up.
+	if err := os.WriteFile(dir+"/slow", []byte("#!/bin/sh\nsleep 0.5\nexec "+program+` "$@"`), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	h.Process = lab.Start(t, "bash", "-c", `exec -a "$0" "$@"`, dir+"/slow", program, "-W", "-db", "-S", h.MasterSocket, "-f", h.ConfigPath)
+	h.WaitLog(t, "Loading success")
+
+	lab.AwaitMaster(t, h.MasterSocket)
+	if info := h.Command(t, "show info"); !strings.Contains(info, "\nPid: ") {
+		t.Errorf("the worker does not answer through the master: %q", info)
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,6 +55,9 @@ func start(t *testing.T, lines string, flags ...string) *balancer {
 		_, err := host.Ask(t.Context(), b.socket(), "show info")
 		return err == nil
 	})
+	if slices.Contains(flags, "-S") {
+		lab.AwaitMaster(t, filepath.Join(b.dir, "master.sock"))
+	}
 	return b
 }
 
