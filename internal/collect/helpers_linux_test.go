@@ -113,14 +113,15 @@ func startLone(t testing.TB, config, address string) (*lab.Process, string) {
 	return p, file
 }
 
+// awaitListener also waits for the end of HAProxy's start, which comes after it binds its ports.
 func awaitListener(t testing.TB, p *lab.Process, address string) {
 	t.Helper()
-	lab.Eventually(t, "HAProxy to listen", func() bool {
+	lab.Eventually(t, "HAProxy to serve", func() bool {
 		if !p.Running() {
 			t.Fatal("HAProxy exited")
 		}
 		found, err := host.Find(p.PID())
-		if err != nil {
+		if err != nil || !found[0].Serves() {
 			return false
 		}
 		listeners, _ := found[0].Listeners(t.Context(), host.Owners{})

@@ -2,6 +2,8 @@ package container_test
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,11 +35,21 @@ func start(t *testing.T, config string, limits ...string) run {
 		limits = append(limits, lab.Need(t, "setpriv"), "--bounding-set=-sys_resource")
 	}
 	r.Process = lab.Start(t, "prlimit", append(limits, lab.Need(t, "haproxy"), "-db", "-f", file)...)
-	lab.Eventually(t, "HAProxy to listen or exit", func() bool {
-		_, err := os.Stat(r.socket)
-		return !r.Running() || err == nil && r.Outlasts(100*time.Millisecond)
-	})
+	lab.Eventually(t, "HAProxy to serve or exit", func() bool { return !r.Running() || r.answers() })
 	return r
+}
+
+// answers needs a reply, since HAProxy can still give up over a limit after it has bound its socket.
+func (r run) answers() bool {
+	conn, err := net.Dial("unix", r.socket)
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Second))
+	_, _ = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
+	_, err = conn.Read(make([]byte, 1))
+	return err == nil
 }
 
 func (r run) findings(t *testing.T) []check.Finding {
@@ -65,7 +77,7 @@ func TestRealHAProxyStartsAfterTheFix(t *testing.T) {
 		"file-table-too-large": {500000000, []string{"--nofile=1024", "--as=2147483648"}},
 	} {
 		t.Run(id, func(t *testing.T) {
-			r := start(t, fmt.Sprintf("global\n  maxconn %d\n  nbthread 1\nlisten app\n  bind /FOLDER/app.sock\n", c.maxconn), c.limits...)
+			r := start(t, fmt.Sprintf("global\n  maxconn %d\n  nbthread 1\nlisten app\n  mode http\n  bind /FOLDER/app.sock\n", c.maxconn), c.limits...)
 			// The alert about the table does not give the limit on files, which may take a second round.
 			for round := 0; round == 0 || !r.Running(); round++ {
 				found := r.findings(t)
