@@ -1,9 +1,8 @@
 package container_test
 
 import (
+	"context"
 	"fmt"
-	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"fairway/internal/check"
 	"fairway/internal/checks/container"
 	"fairway/internal/evidence"
+	"fairway/internal/host"
 	"fairway/internal/lab"
 	"fairway/internal/model"
 	"fairway/internal/source"
@@ -21,12 +21,12 @@ import (
 // run is a real HAProxy under limits, without the capability to raise them.
 type run struct {
 	*lab.Process
-	config, socket string
+	config string
 }
 
 func start(t *testing.T, config string, limits ...string) run {
 	dir := lab.Dir(t)
-	r := run{config: config, socket: filepath.Join(dir, "app.sock")}
+	r := run{config: config}
 	file := filepath.Join(dir, "haproxy.cfg")
 	if err := os.WriteFile(file, []byte(strings.ReplaceAll(config, "/FOLDER", dir)), 0o600); err != nil {
 		t.Fatal(err)
@@ -35,21 +35,15 @@ func start(t *testing.T, config string, limits ...string) run {
 		limits = append(limits, lab.Need(t, "setpriv"), "--bounding-set=-sys_resource")
 	}
 	r.Process = lab.Start(t, "prlimit", append(limits, lab.Need(t, "haproxy"), "-db", "-f", file)...)
-	lab.Eventually(t, "HAProxy to serve or exit", func() bool { return !r.Running() || r.answers() })
+	socket := host.Socket{Network: "unix", Address: filepath.Join(dir, "app.sock")}
+	// HAProxy can still give up over a limit after it has bound its socket, so wait for a reply.
+	lab.Eventually(t, "HAProxy to serve or exit", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		reply, _ := host.Ask(ctx, socket, "GET /")
+		return reply != "" || !r.Running()
+	})
 	return r
-}
-
-// answers needs a reply, since HAProxy can still give up over a limit after it has bound its socket.
-func (r run) answers() bool {
-	conn, err := net.Dial("unix", r.socket)
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(time.Second))
-	_, _ = io.WriteString(conn, "GET / HTTP/1.0\r\n\r\n")
-	_, err = conn.Read(make([]byte, 1))
-	return err == nil
 }
 
 func (r run) findings(t *testing.T) []check.Finding {
