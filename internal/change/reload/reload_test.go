@@ -124,13 +124,15 @@ func listen(t *testing.T) net.Listener {
 	return listener
 }
 
-// connect opens a connection through the balancer, and returns both of its ends.
+// connect opens a connection through the balancer, and returns both of its ends. It passes a byte,
+// because the kernel completes the connection before HAProxy has counted it.
 func connect(t *testing.T, address string, server net.Listener) (near, far net.Conn) {
 	near, err := net.Dial("tcp", address)
 	must(t, err)
 	far, err = server.Accept()
 	must(t, err)
 	t.Cleanup(func() { near.Close(); far.Close() })
+	requireOpen(t, near, far)
 	return near, far
 }
 
