@@ -42,16 +42,21 @@ func List(ctx context.Context, opts Options) (Listing, error) {
 	if err != nil {
 		return Listing{}, fmt.Errorf("%w. To work without a cluster, name the manifests with -f", err)
 	}
-	defer api.client.CloseIdleConnections()
+	items, err := api.readCluster(ctx)
+	return Listing{Items: items, Namespace: namespace}, err
+}
+
+func (a *api) readCluster(ctx context.Context) ([]evidence.Item, error) {
+	defer a.client.CloseIdleConnections()
 	ctx, cancel := context.WithTimeoutCause(ctx, Timeout, errors.New("it took more than "+Timeout.String()))
 	defer cancel()
-	ctx, api.room.giveUp = context.WithCancelCause(ctx)
-	defer api.room.giveUp(nil)
+	ctx, a.room.giveUp = context.WithCancelCause(ctx)
+	defer a.room.giveUp(nil)
 
-	lists, err := api.discover(ctx)
+	lists, err := a.discover(ctx)
 	if err == nil {
-		inParallel(lists, func(l *list) { api.fill(ctx, l) })
-		inParallel(lists, func(l *list) { api.fillFromTiers(ctx, l, lists) })
+		inParallel(lists, func(l *list) { a.fill(ctx, l) })
+		inParallel(lists, func(l *list) { a.fillFromTiers(ctx, l, lists) })
 		if pods := find(lists, "", "pods"); pods.err != nil {
 			err = fmt.Errorf("asked to list the pods of all namespaces, %w", pods.err)
 		}
@@ -60,10 +65,9 @@ func List(ctx context.Context, opts Options) (Listing, error) {
 		err = context.Cause(ctx)
 	}
 	if err != nil {
-		return Listing{}, fmt.Errorf("cannot read the cluster at %s: %w. To work without it, name the manifests with -f", api.server.Redacted(), err)
+		return nil, fmt.Errorf("cannot read the cluster at %s: %w. To work without it, name the manifests with -f", a.server.Redacted(), err)
 	}
-	items, err := itemsOf(lists)
-	return Listing{Items: items, Namespace: namespace}, err
+	return itemsOf(lists)
 }
 
 func itemsOf(lists []*list) ([]evidence.Item, error) {

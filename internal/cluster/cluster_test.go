@@ -211,20 +211,31 @@ func TestNoClusterSuggestsFiles(t *testing.T) {
 	t.Setenv("KUBECONFIG", missing)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	for want, opts := range map[string]Options{
-		"no kubeconfig":            {},
-		"no such file":             {Kubeconfig: missing},
-		"other":                    {Kubeconfig: serve(t, nil).Kubeconfig, Context: "other"},
-		"list the pods":            serve(t, routes{"/api/v1/pods": refuse(403)}),
-		"your credentials":         serve(t, routes{"/apis": refuse(401)}),
-		"not Kubernetes' JSON":     serve(t, routes{"/apis": answer("<html>")}),
-		"not a Kubernetes API":     serve(t, routes{"/apis": answer("{}")}),
-		"larger than 8 MiB":        serve(t, routes{"/apis": flood(`{"groups": [`, "{},")}),
-		"more than 500000 objects": serve(t, routes{"/api/v1/nodes": flood(`{"items": [`, "{},")}),
-		"versions of API groups":   serve(t, routes{"/apis": answer(`{"kind": "APIGroupList", "groups": [` + strings.Repeat(`{"name": "a.b"},`, maxKinds+1) + "{}]}")}),
+		"no kubeconfig":          {},
+		"no such file":           {Kubeconfig: missing},
+		"other":                  {Kubeconfig: serve(t, nil).Kubeconfig, Context: "other"},
+		"list the pods":          serve(t, routes{"/api/v1/pods": refuse(403)}),
+		"your credentials":       serve(t, routes{"/apis": refuse(401)}),
+		"not Kubernetes' JSON":   serve(t, routes{"/apis": answer("<html>")}),
+		"not a Kubernetes API":   serve(t, routes{"/apis": answer("{}")}),
+		"larger than 8 MiB":      serve(t, routes{"/apis": flood(`{"kind": "`, "a")}),
+		"versions of API groups": serve(t, routes{"/apis": answer(`{"kind": "APIGroupList", "groups": [` + strings.Repeat(`{"name": "a.b"},`, maxKinds+1) + "{}]}")}),
 	} {
 		if _, err := List(t.Context(), opts); err == nil || !strings.Contains(err.Error(), want) || !strings.HasSuffix(err.Error(), "with -f") {
 			t.Errorf("want %q and -f, got: %v", want, err)
 		}
+	}
+}
+
+func TestTooManyObjectsEndTheReading(t *testing.T) {
+	a, _, err := connect(serve(t, routes{"/api/v1/nodes": flood(`{"items": [`, "{},")}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	// Under the race detector, decoding them all can take longer than one request may.
+	a.room.objects.Store(kube.MaxObjects - 1000)
+	if _, err := a.readCluster(t.Context()); err == nil || !strings.Contains(err.Error(), "more than 500000 objects") || !strings.HasSuffix(err.Error(), "with -f") {
+		t.Errorf("got %v", err)
 	}
 }
 
