@@ -27,7 +27,7 @@ func Engine(ctx context.Context, program string, args ...string) (string, error)
 	cmd := exec.CommandContext(ctx, found, args...)
 	out, complaints := &limitedBuffer{limit: container.MaxSize}, &limitedBuffer{limit: 1024}
 	// A hang-up or Ctrl-C meant for us must not stop it midway.
-	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = out, complaints, &syscall.SysProcAttr{Setsid: true}, 200*time.Millisecond
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr, cmd.WaitDelay = out, complaints, &syscall.SysProcAttr{Setsid: true}, OutputGrace
 	err := cmd.Run()
 	if first, _, _ := strings.Cut(strings.TrimSpace(complaints.String()), "\n"); err != nil && ctx.Err() != nil {
 		err = errors.New(program + " did not answer in time")

@@ -59,7 +59,7 @@ func (in Instance) Journal(ctx context.Context, since time.Time) (Journal, error
 	cmd := exec.CommandContext(ctx, program, append([]string{
 		"--no-pager", "--quiet", "--reverse", "--output=short-iso", "--since=@" + strconv.FormatInt(max(0, since.Unix()), 10)}, match...)...)
 	complaints := &limitedBuffer{limit: 1024}
-	cmd.Stderr, cmd.WaitDelay, cmd.Env = complaints, 200*time.Millisecond, append(os.Environ(), "SYSTEMD_COLORS=0")
+	cmd.Stderr, cmd.WaitDelay, cmd.Env = complaints, OutputGrace, append(os.Environ(), "SYSTEMD_COLORS=0")
 	pipe, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -17,6 +17,9 @@ import (
 const (
 	systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 	maxOutput  = 4 << 20
+	// OutputGrace is how long a program's output is read after it has ended. Something that it started
+	// may hold the pipe for ever, yet on a busy machine we may be slow to read what is there.
+	OutputGrace = 2 * time.Second
 )
 
 // findProgram looks in PATH, and then where daemons are kept, which a user's PATH often lacks.
@@ -106,7 +109,7 @@ func (in Instance) run(ctx context.Context, call invocation) (result, error) {
 	// Its own session keeps the child from our terminal, and lets its children be ended with it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = 200 * time.Millisecond
+	cmd.WaitDelay = OutputGrace
 	output := &limitedBuffer{limit: maxOutput}
 	cmd.Stdout, cmd.Stderr = output, output
 	var asRoot bool

@@ -224,6 +224,16 @@ func TestKubectlsTroubleIsNotTheNetworks(t *testing.T) {
 	}
 }
 
+// Output that comes late stands for output that a busy machine lets us read late.
+func TestOutputThatIsReadAfterTheExitCounts(t *testing.T) {
+	dir := installKubectl(t)
+	plan := planTo(image(t, dir), lab.FreeAddress(t))
+	lab.WriteProgram(t, filepath.Join(dir, plan.Namespace, "fault"), `(sleep 0.3; echo 'Error from server (Forbidden): pods "web" is forbidden') & exit 1`)
+	if got := Run(t.Context(), plan, quick()); got.Outcome != network.Forbidden {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestArgumentsStayText(t *testing.T) {
 	useNameserver(t, lab.FreeHost(t))
 	dir := installKubectl(t)

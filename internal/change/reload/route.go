@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"fairway/internal/host"
 	"fairway/internal/phrase"
@@ -86,7 +85,7 @@ func askSystemd(ctx context.Context, in host.Instance) (managed, canReload bool)
 func systemctl(ctx context.Context, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, "systemctl", append([]string{"--no-ask-password"}, args...)...)
 	// A hang-up or Ctrl-C meant for us must not stop it midway.
-	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, time.Second
+	cmd.SysProcAttr, cmd.WaitDelay = &syscall.SysProcAttr{Setsid: true}, host.OutputGrace
 	out, err := cmd.CombinedOutput()
 	if first, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n"); err != nil && first != "" {
 		err = errors.New(first)

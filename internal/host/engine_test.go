@@ -1,0 +1,20 @@
+package host
+
+import (
+	"testing"
+
+	"fairway/internal/lab"
+)
+
+// Output that comes late stands for output that a busy machine lets us read late.
+func TestOutputThatIsReadAfterTheExitIsKept(t *testing.T) {
+	program := t.TempDir() + "/docker"
+	lab.WriteProgram(t, program, "#!/bin/sh\n(sleep 0.3; echo late) &\n")
+	if output, err := Engine(t.Context(), program); output != "late\n" || err != nil {
+		t.Errorf("got %q, %v", output, err)
+	}
+	in := Instance{Binary: program}
+	if output, err := in.BuildInfo(t.Context()); output != "late\n" || err != nil {
+		t.Errorf("as HAProxy, got %q, %v", output, err)
+	}
+}
