@@ -23,8 +23,10 @@ import (
 	"fairway/internal/lab"
 )
 
-// twinConfig is what HAProxy and serve both run. Each scenario adds the servers.
+// twinConfig is what HAProxy and serve both run. Each scenario adds the servers. With a second
+// thread, HAProxy could report counters that the first has only half updated.
 const twinConfig = `global
+    nbthread 1
     maxconn 200
     stats socket @DIR@/admin.sock level admin
     stats socket @DIR@/operator.sock level operator

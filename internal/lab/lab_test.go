@@ -20,7 +20,7 @@ func balancer(frontend, server string) string {
 listen api
     bind %s
     option httpchk GET /readyz
-    server one %s check check-ssl verify none inter 500ms fall 1 rise 2
+    server one %s check check-ssl verify none inter 3s fastinter 100ms fall 1 rise 2
 `, frontend, server)
 }
 

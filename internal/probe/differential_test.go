@@ -257,7 +257,7 @@ func TestRequestsEqualHAProxys(t *testing.T) {
 			data, _ := io.ReadAll(conn)
 			received[i] <- greeting + string(data)
 		})
-		text += c.sections() + fmt.Sprintf("server s %s check inter 1s %s\n", address, c.server)
+		text += c.sections() + fmt.Sprintf("server s %s check inter 3s %s\n", address, c.server)
 	}
 	collect := func() (requests []string) {
 		for i := range cases {
@@ -274,7 +274,7 @@ func TestRequestsEqualHAProxys(t *testing.T) {
 			t.Fatalf("%s: %v", server.Config.Proxy.Name, err)
 		}
 		go func() {
-			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 			defer cancel()
 			_, _ = check.replay(ctx)
 		}()

@@ -54,8 +54,7 @@ func TestABadReloadChangesNothing(t *testing.T) {
 		r.awaitLog(c.log)
 		equal(t, "answerers", r.answerers(2), "a a")
 		equal(t, "failed reloads", r.Snapshot().FailedReloads, i+1)
-		_, err := net.Dial("tcp", free)
-		equal(t, "the new port is closed", err != nil, true)
+		r.awaitClosed(free)
 	}
 	r.reloadWith(a, "bind "+free)
 	equal(t, "failed reloads", r.Snapshot().FailedReloads, 0)
@@ -64,8 +63,7 @@ func TestABadReloadChangesNothing(t *testing.T) {
 	equal(t, "the greeting on the new port", readLine(conn), "a")
 
 	r.reloadWith(a)
-	_, err := net.Dial("tcp", free)
-	equal(t, "the removed port is closed", err != nil, true)
+	r.awaitClosed(free)
 	equal(t, "its connection works", echoes(conn), true)
 }
 
@@ -100,8 +98,7 @@ func TestADrainWaitsForConnections(t *testing.T) {
 			held, _ := r.greeted()
 			r.Drain(10 * time.Minute)
 			r.awaitLog("Stopping")
-			_, err := net.Dial("tcp", r.front)
-			equal(t, "new clients are refused", err != nil, true)
+			r.awaitClosed(r.front)
 			equal(t, "the connection works", echoes(held), true)
 			finish(r, held)
 			must(t, <-r.Ended)

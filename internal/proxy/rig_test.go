@@ -159,6 +159,18 @@ func (r *rig) awaitIdle() {
 	r.await("everything to be given back", func() bool { return r.Held() == 0 })
 }
 
+// awaitClosed allows for another test's child, which holds our listeners from its fork to its exec.
+func (r *rig) awaitClosed(address string) {
+	r.t.Helper()
+	r.await(address+" to be closed", func() bool {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	})
+}
+
 func dial(t failer, address string) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp", address)

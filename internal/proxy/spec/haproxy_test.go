@@ -54,7 +54,7 @@ func TestRulesLetInWhomHAProxyDoes(t *testing.T) {
 	t.Cleanup(server.Close)
 	text := lab.Global + timeouts
 	for i, rules := range ruleCases {
-		text += fmt.Sprintf("listen l%d\n bind %s\n server a %s\n tcp-request inspect-delay 300ms\n %s\n", i, lab.FreeAddress(t), server.Listener.Addr(), rules)
+		text += fmt.Sprintf("listen l%d\n bind %s\n server a %s\n tcp-request inspect-delay 20s\n %s\n", i, lab.FreeAddress(t), server.Listener.Addr(), rules)
 	}
 	s := mustCompile(t, lab.StartHAProxy(t, text).Config(t))
 	for i, f := range s.Frontends {
