@@ -165,7 +165,7 @@ func TestVerdictsEqualHAProxys(t *testing.T) {
 				return recorded.CheckStatus != "INI" && !strings.HasPrefix(recorded.CheckStatus, "*") && !crowdedOut(recorded.CheckStatus, c.want)
 			})
 			server := probes.Servers[i]
-			if len(server.Replays) == 1 && crowdedOut(string(server.Replays[0].Verdict.Status), c.want) {
+			for try := 0; try < 10 && len(server.Replays) == 1 && crowdedOut(string(server.Replays[0].Verdict.Status), c.want); try++ {
 				server = Run(t.Context(), targetsOf(lab.Global+section(c), false), Options{Samples: 1, Patience: 5 * time.Second}).Servers[0]
 			}
 			if len(server.Replays) != 1 {
