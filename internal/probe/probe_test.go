@@ -30,7 +30,7 @@ func TestRealAPIServerDirectlyAndThroughHAProxy(t *testing.T) {
 	t.Parallel()
 	cluster := lab.StartCluster(t)
 	api, front := cluster.StartAPIServer(t, lab.APIServerOptions{}), lab.FreeAddress(t)
-	text := lab.Global + passthrough(front, api.Address+" check"+overTLS) + readyz
+	text := lab.Global + passthrough(front, api.Address+" check inter 30s"+overTLS) + readyz
 	lab.StartHAProxy(t, text)
 	options := Options{Samples: 2, Credentials: load(t, cluster.Kubeconfig(t, front))}
 

@@ -49,7 +49,8 @@ func TestLeastConnFillsTheEmptiest(t *testing.T) {
 
 func TestSourceMovesOnlyTheClientsOfALostServer(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, "balance source", greeter(t, "a", ""), greeter(t, "b", ""), greeter(t, "c", ""))
+	// Unless it is strict, one late connect on a busy machine sends a server's clients elsewhere for a while.
+	r := startWith(t, proxy.Options{Strict: true}, "balance source", greeter(t, "a", ""), greeter(t, "b", ""), greeter(t, "c", ""))
 	homes := func() (names []string) {
 		for i := range 30 {
 			conn, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 9, 0, byte(1+i))}}).Dial("tcp", r.front)
