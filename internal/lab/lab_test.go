@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -97,6 +98,26 @@ func TestAwaitMasterOutlastsASlowStart(t *testing.T) {
 	if info := h.Command(t, "show info"); !strings.Contains(info, "\nPid: ") {
 		t.Errorf("the worker does not answer through the master: %q", info)
 	}
+}
+
+func TestAClosedListenerFreesItsPortThoughACopyIsOpen(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux lets shutdown end a listener")
+	}
+	t.Parallel()
+	address := lab.FreeAddress(t)
+	listener := lab.Listen(t, address)
+	held, err := listener.(interface{ File() (*os.File, error) }).File()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer held.Close()
+	listener.Close()
+	if conn, err := net.Dial("tcp", address); err == nil {
+		conn.Close()
+		t.Error("it still takes connections")
+	}
+	lab.Listen(t, address)
 }
 
 func TestKillFreesThePortsOfChildren(t *testing.T) {

@@ -39,6 +39,26 @@ func FreeHost(t testing.TB) string {
 	return net.IPv4(127, 1, byte(reserved>>8), byte(reserved)).String()
 }
 
+// Listen listens until the test ends. On Linux its Close takes effect at once, even while another
+// test's child, between its fork and its exec, holds a copy of the socket.
+func Listen(t testing.TB, address string) net.Listener {
+	t.Helper()
+	plain, err := net.Listen("tcp", address)
+	must(t, err)
+	listener := promptListener{plain.(*net.TCPListener)}
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+type promptListener struct{ *net.TCPListener }
+
+func (l promptListener) Close() error {
+	if raw, err := l.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RDWR) })
+	}
+	return l.TCPListener.Close()
+}
+
 // FullQueue returns the address of a listener whose accept queue is full, so that connecting to
 // it times out just as it does to a host that drops packets.
 func FullQueue(t testing.TB) string {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -56,8 +55,7 @@ func (p *PKI) StartStandIn(t testing.TB, opts StandInOptions) *StandIn {
 	if opts.Certificate == nil {
 		opts.Certificate = p.Serving(t, CertSpec{})
 	}
-	listener, err := net.Listen("tcp", opts.Address)
-	must(t, err)
+	listener := Listen(t, opts.Address)
 
 	s := &StandIn{Address: listener.Addr().String()}
 	s.Set(opts.Faults)

@@ -44,8 +44,7 @@ func startAPI(t *testing.T, name, address string) *api {
 			return nil, nil
 		},
 	}}
-	listener, err := net.Listen("tcp", address)
-	must(t, err)
+	listener := lab.Listen(t, address)
 	go func() { _ = a.server.ServeTLS(listener, "", "") }()
 	t.Cleanup(func() { a.server.Close() })
 	return a

@@ -216,9 +216,7 @@ func echoes(conn net.Conn) bool {
 // listen handles each connection in a goroutine, and closes it afterwards.
 func listen(t *testing.T, address string, handle func(*net.TCPConn)) net.Listener {
 	t.Helper()
-	listener, err := net.Listen("tcp", address)
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
+	listener := lab.Listen(t, address)
 	go func() {
 		for {
 			conn, err := listener.Accept()
