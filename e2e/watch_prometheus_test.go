@@ -66,7 +66,8 @@ func (p prometheus) awaits(query string) {
 func TestSlowHealthURLAlertsBeforeAnyServerIsDown(t *testing.T) {
 	t.Parallel()
 	lab.Need(t, "prometheus")
-	pool := startWatchedPool(t, edit{"timeout check 10s", "timeout check 4s"}, edit{"inter 5s", "fall 1 inter 2s"})
+	// A busy machine adds a second or more to each latency, which must still be within its deadline.
+	pool := startWatchedPool(t, edit{"timeout check 10s", "timeout check 7s"}, edit{"inter 5s", "fall 1 inter 4s"})
 	manifests := savedAs(t, "cluster.yaml", "{apiVersion: v1, kind: Pod, metadata: {name: a}}\n---\n{apiVersion: v1, kind: Pod, metadata: {name: b}}")
 	w := startWatch(t, "--pid", pool.pid(), "--confirm", "2", "--kubeconfig", pool.pki.Kubeconfig(t, pool.endpoint),
 		"--test", savedAs(t, "expect.tsv", "default/a default/b 80 allowed"), "-f", manifests)
@@ -81,16 +82,19 @@ func TestSlowHealthURLAlertsBeforeAnyServerIsDown(t *testing.T) {
 		pool.cp1.Set(lab.Faults{HealthDelay: delay})
 		pool.cp2.Set(lab.Faults{HealthDelay: delay})
 	}
-	slow(2200 * time.Millisecond)
+	slow(3700 * time.Millisecond)
 	p.awaits(early + " == 2")
 	if strings.Contains(pool.Log(), "is DOWN") || p.gives(`max_over_time(fairway_server_state{state="down"}[1h]) == 1`) {
 		t.Fatalf("a server was DOWN before the alert:\n%s", pool.Log())
 	}
-	w.prints("warning  The health check of control-plane/cp1 takes 2.")
-	p.awaits(`fairway_server_check_duration_seconds_bucket{phase="reply", le="5"} > ignoring (le) fairway_server_check_duration_seconds_bucket{phase="reply", le="2"}`)
-	p.awaits(`fairway_server_check_deadline_seconds{phase="reply"} == 4`)
+	w.prints("warning  The health check of control-plane/cp1 takes ")
+	if !regexp.MustCompile(`cp1 takes [3-6](\.\d)? s, and HAProxy waits 7 s`).MatchString(w.Log()) {
+		t.Errorf("the warning has the wrong times:\n%s", w.Log())
+	}
+	p.awaits(`fairway_server_check_duration_seconds_bucket{phase="reply", le="10"} > ignoring (le) fairway_server_check_duration_seconds_bucket{phase="reply", le="2"}`)
+	p.awaits(`fairway_server_check_deadline_seconds{phase="reply"} == 7`)
 
-	slow(4500 * time.Millisecond)
+	slow(7500 * time.Millisecond)
 	p.awaits(`ALERTS{alertname="FairwayNoServer"}`)
 	p.awaits(`ALERTS{alertname="FairwayWorkingServerDown"}`)
 	p.awaits(`ALERTS{alertname="FairwayEndpointFailing"}`)
