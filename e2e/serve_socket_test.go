@@ -290,9 +290,7 @@ func (s socketScenario) run(t *testing.T, program string, args ...string) []stri
 
 // startEcho starts a server that says its name in a line and then echoes. It returns the port.
 func (w *twin) startEcho(name string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(w.T, err)
-	w.Cleanup(func() { listener.Close() })
+	listener := lab.Listen(w.T, "127.0.0.1:0")
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
 			go func() {

@@ -8,6 +8,7 @@ import (
 
 	"fairway/internal/haproxy/config"
 	"fairway/internal/haproxy/syntax"
+	"fairway/internal/lab"
 	"fairway/internal/observe"
 	"fairway/internal/source"
 )
@@ -62,11 +63,7 @@ func wantAll(t *testing.T, what string, attempts []observe.Attempt, outcome obse
 // serve handles each connection to a new listener, closes it, and returns the address.
 func serve(t testing.TB, handle func(net.Conn)) string {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = listener.Close() })
+	listener := lab.Listen(t, "127.0.0.1:0")
 	go func() {
 		for {
 			conn, err := listener.Accept()

@@ -78,9 +78,7 @@ func (s side) play(conn *net.TCPConn) (got []byte, orderly bool, err error) {
 
 // handOver gives the test each connection that a server takes.
 func handOver(t *testing.T) (address string, conns <-chan *net.TCPConn) {
-	listener, err := net.Listen("tcp", lab.FreeAddress(t))
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
+	listener := lab.Listen(t, lab.FreeAddress(t))
 	taken := make(chan *net.TCPConn, 16)
 	go func() {
 		for {

@@ -117,13 +117,6 @@ func eachMaster(t *testing.T, test func(t *testing.T, b *balancer)) {
 	}
 }
 
-func listen(t *testing.T) net.Listener {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	t.Cleanup(func() { listener.Close() })
-	return listener
-}
-
 // connect opens a connection through the balancer, and returns both of its ends. It passes a byte,
 // because the kernel completes the connection before HAProxy has counted it.
 func connect(t *testing.T, address string, server net.Listener) (near, far net.Conn) {
@@ -147,7 +140,7 @@ func requireOpen(t *testing.T, near, far net.Conn) {
 func TestNoReloadInQuickSuccessionIsLostOrCutsAConnection(t *testing.T) {
 	t.Parallel()
 	eachMaster(t, func(t *testing.T, b *balancer) {
-		server := listen(t)
+		server := lab.Listen(t, "127.0.0.1:0")
 		b.write(t, " server held "+server.Addr().String())
 		now, err := b.reload(t)
 		must(t, err)
@@ -165,7 +158,7 @@ func TestAFailedReloadIsToldAndTheNextOneWorks(t *testing.T) {
 	t.Parallel()
 	eachMaster(t, func(t *testing.T, b *balancer) {
 		worker := b.instance(t).Workers[0].PID
-		for _, line := range []string{" nonsense", " bind " + listen(t).Addr().String(), " nonsense"} {
+		for _, line := range []string{" nonsense", " bind " + lab.Listen(t, "127.0.0.1:0").Addr().String(), " nonsense"} {
 			b.write(t, line)
 			now, err := b.reload(t)
 			if !errors.Is(err, reload.ErrRefused) || now.PID != b.PID() {
@@ -185,7 +178,7 @@ func TestSomeoneElsesReloadIsWaitedOut(t *testing.T) {
 		_, err := reload.Settled(t.Context(), b.PID())
 		must(t, err)
 		// HAProxy tries to bind for a second or two, and all that time it loses signals.
-		b.write(t, " bind "+listen(t).Addr().String())
+		b.write(t, " bind "+lab.Listen(t, "127.0.0.1:0").Addr().String())
 		b.Signal(t, syscall.SIGUSR2)
 		lab.Eventually(t, "the old worker pauses", func() bool { return strings.Contains(strings.ToLower(b.Log()), "paus") })
 		b.requireLoad(t, "ours")

@@ -23,7 +23,7 @@ func (b *balancer) states(t *testing.T) []reload.ServerState {
 
 func TestRunTimeStateIsReadAndCarriedAcrossAReload(t *testing.T) {
 	t.Parallel()
-	address := listen(t).Addr().String()
+	address := lab.Listen(t, "127.0.0.1:0").Addr().String()
 	lines := " default-server check inter 1h\n"
 	for _, server := range []string{"plain @ weight 7", "off @ disabled", "on @ disabled", "maint @", "drain @", "idle @", "paused @", "unchecked @ no-check"} {
 		lines += " server " + strings.Replace(server, "@", address, 1) + "\n"
@@ -68,7 +68,7 @@ func TestSendReportsARefusedCommand(t *testing.T) {
 
 func TestAwaitIdleCountsTheConnectionsLeft(t *testing.T) {
 	t.Parallel()
-	server := listen(t)
+	server := lab.Listen(t, "127.0.0.1:0")
 	b := start(t, " server a "+server.Addr().String())
 	near, far := connect(t, b.address, server)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)

@@ -145,7 +145,7 @@ func fairway(t *testing.T, line string, status int, phrases ...string) {
 
 // answering is a server that holds each connection open, whoever makes it.
 func answering(t *testing.T) string {
-	server := listen(t)
+	server := lab.Listen(t, "127.0.0.1:0")
 	go func() {
 		for {
 			conn, err := server.Accept()
@@ -160,7 +160,7 @@ func answering(t *testing.T) string {
 }
 
 func removeUnderSystemd(t *testing.T) {
-	held := listen(t)
+	held := lab.Listen(t, "127.0.0.1:0")
 	writeUnitConfig(t, " server alive "+answering(t)+" check\n server gone 127.0.0.1:1 check inter 100ms\n"+
 		"listen other\n bind 127.0.0.1:8081\n server held "+held.Addr().String())
 	systemctl(t, "start")
@@ -193,7 +193,7 @@ func failUnderSystemd(t *testing.T) {
 		t.Errorf("a file that the unit's own check refuses gave %v", err)
 	}
 	// systemctl exits 0 for this one.
-	if err := run(" bind " + listen(t).Addr().String()); !errors.Is(err, reload.ErrRefused) {
+	if err := run(" bind " + lab.Listen(t, "127.0.0.1:0").Addr().String()); !errors.Is(err, reload.ErrRefused) {
 		t.Errorf("a port that is taken gave %v", err)
 	}
 	must(t, run(""))
@@ -244,7 +244,7 @@ func serveUnderSystemd(t *testing.T) {
 			t.Fatalf("systemctl %s: %v: %s%s", args, err, out, log)
 		}
 	}
-	held := listen(t)
+	held := lab.Listen(t, "127.0.0.1:0")
 	writeUnitConfig(t, " server alive "+answering(t)+" check\n server gone 127.0.0.1:1 check inter 100ms\n"+
 		"listen other\n bind 127.0.0.1:8081\n server held "+held.Addr().String())
 	defer control("disable", "--now")

@@ -44,16 +44,6 @@ func ofKinds(timeline *Timeline, kinds ...Kind) *Timeline {
 	return &Timeline{Events: slices.DeleteFunc(slices.Clone(timeline.Events), func(e Event) bool { return !slices.Contains(kinds, e.Kind) })}
 }
 
-func listen(t *testing.T, address string) net.Listener {
-	t.Helper()
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { listener.Close() })
-	return listener
-}
-
 // connectUntilClosed opens a connection and waits for HAProxy to end it.
 func connectUntilClosed(t *testing.T, address string) {
 	t.Helper()
@@ -74,7 +64,7 @@ func TestRealOutageAndIdleCut(t *testing.T) {
 	h.WaitLog(t, "backend api has no server available!")
 	connectUntilClosed(t, bind)
 	h.WaitLog(t, "<NOSRV>")
-	listen(t, server)
+	lab.Listen(t, server)
 	h.WaitLog(t, "is UP")
 	connectUntilClosed(t, bind)
 	h.WaitLog(t, " sD ")
@@ -98,7 +88,7 @@ func TestRealOutageAndIdleCut(t *testing.T) {
 
 func TestRealReloads(t *testing.T) {
 	t.Parallel()
-	config := realConfig(lab.FreeAddress(t), listen(t, lab.FreeAddress(t)).Addr().String())
+	config := realConfig(lab.FreeAddress(t), lab.Listen(t, lab.FreeAddress(t)).Addr().String())
 	h := lab.StartHAProxy(t, config)
 	first := h.Processes(t).Worker
 	h.Reload(t)
@@ -122,7 +112,7 @@ func TestRealReloads(t *testing.T) {
 
 func TestRealBindFailure(t *testing.T) {
 	t.Parallel()
-	taken := listen(t, "127.0.0.1:0").Addr().String()
+	taken := lab.Listen(t, "127.0.0.1:0").Addr().String()
 	config := realConfig(taken, taken)
 	h, err := lab.TryHAProxy(t, config)
 	if err == nil {
