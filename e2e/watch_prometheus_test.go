@@ -91,7 +91,7 @@ func TestSlowHealthURLAlertsBeforeAnyServerIsDown(t *testing.T) {
 	if !regexp.MustCompile(`cp1 takes [3-6](\.\d)? s, and HAProxy waits 7 s`).MatchString(w.Log()) {
 		t.Errorf("the warning has the wrong times:\n%s", w.Log())
 	}
-	p.awaits(`fairway_server_check_duration_seconds_bucket{phase="reply", le="10"} > ignoring (le) fairway_server_check_duration_seconds_bucket{phase="reply", le="2"}`)
+	p.awaits(`fairway_server_check_duration_seconds_bucket{phase="reply", le="5"} > ignoring (le) fairway_server_check_duration_seconds_bucket{phase="reply", le="2"}`)
 	p.awaits(`fairway_server_check_deadline_seconds{phase="reply"} == 7`)
 
 	slow(7500 * time.Millisecond)

@@ -81,7 +81,7 @@ func TestRealOutageAndIdleCut(t *testing.T) {
 	if f := got.Flows[0]; f.Server != "<NOSRV>" || f.End != "SC" || !f.Silent {
 		t.Errorf("first flow: %+v", f)
 	}
-	if f := got.Flows[1]; f.Server != "cp1" || f.End != "sD" || f.Last().Total < 190*time.Millisecond || time.Since(got.End).Abs() > 10*time.Minute {
+	if f := got.Flows[1]; f.Server != "cp1" || f.End != "sD" || f.Last().Total < 200*time.Millisecond || time.Since(got.End).Abs() > 10*time.Minute {
 		t.Errorf("second flow: %+v, ending at %v", f, got.End)
 	}
 }
